@@ -1,0 +1,45 @@
+"""A Naive Bayes spam filter that learns from the mail you have."""
+
+TYPE_CHECKING = False  # importing `typing` for this would slow every delivery
+if TYPE_CHECKING:
+    from hamsift.errors import HamsiftError, InputError, LedgerError
+    from hamsift.filter import Filter, Receipt
+    from hamsift.ledger.lessons import Lesson, Selection
+    from hamsift.model.judge import Clue, Explanation, Verdict
+    from hamsift.settings import Settings
+
+__version__ = "0.1.0"
+__all__ = [
+    "Clue",
+    "Explanation",
+    "Filter",
+    "HamsiftError",
+    "InputError",
+    "LedgerError",
+    "Lesson",
+    "Receipt",
+    "Selection",
+    "Settings",
+    "Verdict",
+]
+
+_MODULES = {
+    "errors": ("HamsiftError", "InputError", "LedgerError"),
+    "filter": ("Filter", "Receipt"),
+    "ledger.lessons": ("Lesson", "Selection"),
+    "model.judge": ("Clue", "Explanation", "Verdict"),
+    "settings": ("Settings",),
+}
+
+
+def __getattr__(name: str) -> object:
+    from importlib import import_module
+
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"hamsift.{module}"), name)
+    raise AttributeError(f"module 'hamsift' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

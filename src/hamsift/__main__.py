@@ -1,0 +1,3 @@
+from hamsift.cli import main
+
+main()

@@ -1,0 +1,24 @@
+"""Messages gathered into batches that suit the NumPy path and stay small in memory."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+Item = TypeVar("Item")
+
+_MESSAGES = 96  # larger batches fall out of the processor's cache
+_BYTES = 2 << 20
+
+
+def batches(
+    items: Iterable[Item], size: Callable[[Item], int], most: int = _MESSAGES, room: int = _BYTES
+) -> Iterator[list[Item]]:
+    batch: list[Item] = []
+    weight = 0
+    for item in items:
+        batch.append(item)
+        weight += size(item)
+        if len(batch) == most or weight > room:
+            yield batch
+            batch, weight = [], 0
+    if batch:
+        yield batch

@@ -1,0 +1,51 @@
+"""The list of commands, and what becomes of their faults."""
+
+import io
+import sys
+
+import click
+
+from hamsift import __version__
+from hamsift.cli import judging, keeping, teaching
+from hamsift.cli.options import home_option
+from hamsift.cli.output import note, plain
+from hamsift.errors import HamsiftError
+
+_FAULT = 2  # 1 means spam, for `check --exit-status`
+_INTERRUPTED = 130
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="hamsift")
+@home_option
+def hamsift() -> None:
+    """A spam filter that learns from the mail you have.
+
+    \b
+    Examples:
+      hamsift learn spam ~/Maildir/.Junk
+      hamsift learn ham ~/Maildir/.Archive
+      hamsift sort ~/Maildir --dry-run
+      hamsift explain message.eml
+    """
+
+
+for command in (*judging.COMMANDS, *teaching.COMMANDS, *keeping.COMMANDS):
+    hamsift.add_command(home_option(command))
+
+
+def run() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        sys.exit(hamsift.main(prog_name="hamsift", standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+    except click.Abort:
+        sys.exit(_INTERRUPTED)
+    except HamsiftError as error:
+        note(f"Error: {plain(str(error))}")
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        note(f"Error: {plain(place + (error.strerror or str(error)))}")
+    sys.exit(_FAULT)

@@ -1,0 +1,110 @@
+"""Printing: JSON, progress, and strangers' text made safe for a terminal."""
+
+import json
+import sys
+import time
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from itertools import count
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from hamsift.errors import InputError
+
+if TYPE_CHECKING:
+    from hamsift.mail.sources import Mailbag
+    from hamsift.model.judge import Verdict
+
+_QUIET_SECONDS = 0.5
+COLOURS = {"spam": "red", "unsure": "yellow", "ham": "green"}
+
+
+def plain(text: str, width: int = 0) -> str:
+    r"""One line, with control characters spelled out so that they cannot steer the terminal.
+
+    >>> plain("a\x1b[2J\tb")
+    'a\\x1b[2J b'
+    """
+    if width and len(text) > width:
+        text = text[: width - 3] + "..."
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else " " if c.isspace() else ascii(c)[1:-1] for c in text)
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value))
+
+
+def note(text: str) -> None:
+    click.echo(text, err=True)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def moment(seconds: float) -> str:
+    """Local time with its offset, in ISO 8601."""
+    return datetime.fromtimestamp(seconds, UTC).astimezone().isoformat(timespec="seconds")
+
+
+def verdict_fields(source: str, verdict: "Verdict") -> dict[str, Any]:
+    return {
+        "source": source,
+        "verdict": verdict.verdict,
+        "probability": verdict.probability,
+        "log_odds": verdict.log_odds,
+        "notes": verdict.notes,
+    }
+
+
+def percent(probability: float) -> str:
+    """Never rounded to a certainty that the model does not have."""
+    if probability > 0.999 or probability < 0.001:
+        return ">99.9%" if probability > 0.5 else "<0.1%"
+    return f"{probability:.1%}"
+
+
+def report_skipped(mailbag: "Mailbag") -> None:
+    for reason, number in mailbag.tally.reasons.items():
+        example = plain(mailbag.tally.examples[reason])
+        note(f"Skipped {number:,}, {reason}: {example}{' and others' if number > 1 else ''}")
+
+
+def finish_reading(mailbag: "Mailbag") -> None:
+    """Say what was skipped, and fail if a path gave no message."""
+    if mailbag.tally.found.total():
+        report_skipped(mailbag)
+    if faults := mailbag.faults():
+        more = f" (and {len(faults) - 3:,} more like these)" if len(faults) > 3 else ""
+        raise InputError("; ".join(faults[:3]) + more)
+
+
+class ProgressBar:
+    """A `Progress` on standard error, shown on a terminal once the work has proved long."""
+
+    def __init__(self) -> None:
+        self._began = time.monotonic()
+        self._task = ""
+        self._open = ExitStack()
+        self._bar: Any = None
+        self.shown = sys.stderr.isatty()
+
+    def __call__(self, task: str, done: int, total: int | None) -> None:
+        if not self.shown or time.monotonic() - self._began < _QUIET_SECONDS:
+            return
+        if task != self._task:
+            self.close()
+            self._task = task
+            steps = count() if total is None else range(total)
+            bar = click.progressbar(steps, label=task, file=sys.stderr, show_pos=total is None)
+            self._bar = self._open.enter_context(bar)
+        self._bar.update(done - self._bar.pos)
+        if done == total:
+            self.close()
+
+    def close(self) -> None:
+        self._task = ""
+        self._open.close()

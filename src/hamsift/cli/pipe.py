@@ -1,0 +1,93 @@
+"""`hamsift filter`: one message from standard input to standard output.
+
+procmail and maildrop lose the message if a filter ends without writing it. So the process that
+holds it does next to nothing: it leaves its arguments, the home and the verdict to a child, whose
+crash, kill or hang costs only the headers. Start-up is most of the time, so click is not used.
+"""
+
+import os
+import select
+from typing import NoReturn
+
+from hamsift.mail import limits
+from hamsift.mail.stamp import stamp
+from hamsift.spam_headers import PREFIX, spam_headers
+
+_DEADLINE_SECONDS = 60
+_TEMPORARY_FAILURE = 75  # EX_TEMPFAIL: the mail system keeps its own copy
+
+
+def run(arguments: list[str]) -> NoReturn:
+    try:
+        with open(0, "rb", closefd=False) as source, open(1, "wb", closefd=False) as target:
+            raw = source.read(limits.MESSAGE_BYTES + 1)
+            target.writelines(_stamped(raw, arguments))
+            while rest := source.read(1 << 20):
+                target.write(rest)
+    except OSError as error:
+        # The one fault that must not end in 0: what was written is not the whole message.
+        _complain(f"cannot pass the message on: {error}")
+        os._exit(_TEMPORARY_FAILURE)
+    os._exit(0)
+
+
+def _stamped(raw: bytes, arguments: list[str]) -> list[bytes | memoryview]:
+    try:
+        return stamp(raw, PREFIX, _headers_from_child(raw, arguments))
+    except BaseException as error:
+        _complain(f"{error!r}; the message goes on unmarked")
+        return [raw]
+
+
+def _headers_from_child(raw: bytes, arguments: list[str]) -> list[tuple[str, str]]:
+    reader, writer = os.pipe()
+    if os.fork() == 0:
+        _judge(raw, arguments, writer)
+    os.close(writer)
+    # A late child is left to finish: it may be rebuilding the table, which the next one needs.
+    if not select.select([reader], [], [], _DEADLINE_SECONDS)[0]:
+        _complain(f"no verdict in {_DEADLINE_SECONDS} s; the message goes on unmarked")
+        return []
+    reply = os.read(reader, 1 << 16).decode()
+    if reply.startswith("X-"):
+        return [(name, value) for name, value in (line.split(":", 1) for line in reply.split("\n"))]
+    _complain(f"{reply or 'the judging process died'}; the message goes on unmarked")
+    return []
+
+
+def _judge(raw: bytes, arguments: list[str], writer: int) -> NoReturn:
+    try:
+        nowhere = os.open(os.devnull, os.O_RDWR)
+        for descriptor in (0, 1, 2):  # the mail system waits until all holders have closed these
+            os.dup2(nowhere, descriptor)
+        try:
+            from hamsift.filter import Filter
+
+            with Filter(_home(arguments)) as spam_filter:
+                headers = spam_headers(spam_filter.check(raw))
+            reply = "\n".join(f"{name}:{value}" for name, value in headers)
+        except BaseException as error:
+            reply = f"no verdict: {error or repr(error)}"
+        os.write(writer, reply.encode(errors="replace")[: select.PIPE_BUF])
+    finally:
+        os._exit(0)
+
+
+def _home(arguments: list[str]) -> str | None:
+    match [part for argument in arguments for part in _split_option(argument)]:
+        case ["filter"]:
+            return None
+        case ["filter", "--home", home] | ["--home", home, "filter"]:
+            return home
+    raise ValueError("the command is `hamsift filter [--home FOLDER]`")
+
+
+def _split_option(argument: str) -> list[str]:
+    return argument.split("=", 1) if argument.startswith("--home=") else [argument]
+
+
+def _complain(text: str) -> None:
+    try:
+        os.write(2, f"hamsift: {text}\n".encode(errors="replace"))
+    except OSError:
+        return  # a closed or full log is no reason to lose mail

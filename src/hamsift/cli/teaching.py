@@ -1,0 +1,185 @@
+"""learn, forget, lessons and undo."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from hamsift.cli import output
+from hamsift.cli.options import dry_run_option, json_option, open_filter, parse_time, paths_or_input
+from hamsift.cli.output import counted, plain
+from hamsift.errors import InputError
+
+if TYPE_CHECKING:
+    from hamsift.ledger.lessons import Lesson
+
+_NUMBER = click.IntRange(1, 1 << 62)
+_by_option = click.option("--by", metavar="NAME", help="Who is teaching. Default: your login.")
+_attached_option = click.option(
+    "--attached", is_flag=True, help="Take the messages attached to each one, not the wrapper."
+)
+
+
+def _selecting(command: Callable[..., None]) -> Callable[..., None]:
+    when = "a date, a date and time, or an age such as 2h"
+    for option in (
+        click.option("--until", metavar="TIME", callback=parse_time, help="Given before then."),
+        click.option("--since", metavar="TIME", callback=parse_time, help=f"Given since {when}."),
+        click.option("--by", "person", metavar="NAME", help="Given by this person."),
+        click.option("--batch", type=_NUMBER, metavar="N", help="Given in this batch."),
+        click.argument("ids", metavar="[LESSON]...", type=_NUMBER, nargs=-1),
+    ):
+        command = option(command)
+    return command
+
+
+@click.command()
+@click.argument("arguments", metavar="spam|ham PATH...", nargs=-1)
+@click.option("--index", metavar="FILE", multiple=True, help="Lines of 'spam PATH' or 'ham PATH'.")
+@_attached_option
+@_by_option
+@json_option
+def learn(
+    arguments: tuple[str, ...],
+    index: tuple[str, ...],
+    attached: bool,
+    by: str | None,
+    as_json: bool,
+) -> None:
+    """Teach mail as spam or as ham (wanted mail).
+
+    A PATH is a message, a folder, a Maildir, an mbox, or - for standard input. Learning a message
+    twice counts once, and a new label replaces the old.
+
+    \b
+    Examples:
+      hamsift learn spam ~/Maildir/.Junk
+      hamsift learn ham Archive.mbox saved/
+      hamsift learn spam --attached report.eml
+      hamsift learn --index corpus/index
+    """
+    from hamsift import upkeep
+    from hamsift.mail.sources import Mailbag
+
+    if index and arguments:
+        raise click.UsageError("an index has its own labels: give either --index or spam|ham PATH")
+    if index:
+        mailbag = Mailbag(index, labelled=True)
+    elif arguments and arguments[0].lower() in ("spam", "ham"):
+        mailbag = Mailbag(paths_or_input(arguments[1:]), arguments[0].lower())
+    else:
+        raise click.UsageError("say what the mail is: `learn spam PATH...` or `learn ham PATH...`")
+    with open_filter() as spam_filter:
+        how = "learn --index" if index else "learn --attached" if attached else "learn"
+        receipt = spam_filter.learn_mail(mailbag, by=by, how=how, attached=attached)
+        status = upkeep.status(spam_filter)
+    counts = {"new": receipt.new, "relabelled": receipt.relabelled, "known": receipt.known}
+    counts["skipped"] = mailbag.tally.reasons.total()
+    if as_json:
+        output.print_json(counts | {"batch": receipt.batch, "readiness": status.readiness.level})
+    elif mailbag.tally.found.total():
+        click.echo("Learned: " + ", ".join(f"{n:,} {name}" for name, n in counts.items()) + ".")
+        advice = "" if status.readiness.level == "ready" else f" {status.readiness.advice}"
+        click.echo(f"It knows {status.spam:,} spam and {status.ham:,} ham.{advice}")
+    output.finish_reading(mailbag)
+
+
+@click.command()
+@click.argument("paths", metavar="PATH...", nargs=-1)
+@_attached_option
+@_by_option
+@json_option
+def forget(paths: tuple[str, ...], attached: bool, by: str | None, as_json: bool) -> None:
+    """Unlearn mail, as if it had never been taught.
+
+    \b
+    Examples:
+      hamsift forget message.eml
+      hamsift forget ~/Maildir/.Archive
+    """
+    from hamsift.mail.sources import Mailbag
+
+    mailbag = Mailbag(paths_or_input(paths))
+    with open_filter() as spam_filter:
+        receipt = spam_filter.learn_mail(
+            mailbag, by=by, how="forget", attached=attached, forget=True
+        )
+    counts = {"forgotten": receipt.forgotten, "unknown": receipt.unknown}
+    if as_json:
+        output.print_json(
+            counts | {"skipped": mailbag.tally.reasons.total(), "batch": receipt.batch}
+        )
+    elif mailbag.tally.found.total():
+        never = f"; {receipt.unknown:,} had no lesson" if receipt.unknown else ""
+        click.echo(f"Forgot {counted(receipt.forgotten, 'message')}{never}.")
+    output.finish_reading(mailbag)
+
+
+@click.command()
+@_selecting
+@click.option(
+    "--limit", type=click.IntRange(0), help="At most so many; 0 for all. A table shows 50."
+)
+@json_option
+def lessons(limit: int | None, as_json: bool, **selection: Any) -> None:
+    """List who taught what, when and how, newest first.
+
+    \b
+    Examples:
+      hamsift lessons
+      hamsift lessons --by alice --since 3d
+    """
+    from hamsift.ledger.lessons import Selection
+
+    most = (None if as_json else 50) if limit is None else limit or None
+    with open_filter() as spam_filter:
+        found = spam_filter.lessons(Selection(**selection), most and most + 1)
+    if as_json:
+        for lesson in found[:most]:
+            output.print_json(lesson._asdict() | {"time": output.moment(lesson.time)})
+    else:
+        click.echo(_table(found[:most]) if found else "No lessons.")
+    if most and len(found) > most:
+        output.note("There are more: --limit 0 shows all.")
+
+
+@click.command()
+@_selecting
+@dry_run_option
+@json_option
+def undo(dry_run: bool, as_json: bool, **selection: Any) -> None:
+    """Take back lessons: by default, the last batch.
+
+    Each message goes back to the label that it had before. `hamsift lessons` gives the numbers.
+
+    \b
+    Examples:
+      hamsift undo
+      hamsift undo 1041 1042
+      hamsift undo --by alice --since 2027-01-31 --dry-run
+    """
+    from hamsift.ledger.lessons import Selection
+
+    with open_filter() as spam_filter:
+        undone = spam_filter.undo(Selection(**selection), dry_run=dry_run)
+    if not undone:
+        raise InputError("nothing to undo: no standing lesson matches (see `hamsift lessons`)")
+    if as_json:
+        output.print_json({"undone": undone, "dry_run": dry_run})
+    else:
+        click.echo(f"{'Would undo' if dry_run else 'Undid'} {counted(undone, 'lesson')}.")
+
+
+def _table(found: list["Lesson"]) -> str:
+    rows = [("LESSON", "BATCH", "WHEN", "WHO", "HOW", "LABEL", "SUBJECT")]
+    for lesson in found:
+        state = "" if lesson.state == "current" else f" ({lesson.state})"
+        when = output.moment(lesson.time)[:16].replace("T", " ")
+        who, subject = plain(lesson.person, 30), plain(lesson.subject, 50)
+        label = f"{lesson.label or 'none'}{state}"
+        rows.append((str(lesson.id), str(lesson.batch), when, who, lesson.how, label, subject))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+COMMANDS = (learn, forget, lessons, undo)

@@ -1,0 +1,17 @@
+"""The faults that hamsift reports in words. Any other exception is a bug."""
+
+
+class HamsiftError(Exception):
+    """A fault whose text tells a user what went wrong and what to do."""
+
+
+class InputError(HamsiftError, ValueError):
+    """An argument, a path or a setting cannot be used."""
+
+
+class LedgerError(HamsiftError):
+    """The ledger cannot be read or written."""
+
+
+class DamageError(LedgerError):
+    """The ledger's file is not what hamsift wrote."""

@@ -1,0 +1,325 @@
+"""The filter: the one place that joins mail, model and ledger. Every interface calls this."""
+
+import os
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from itertools import islice
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self
+
+from hamsift import settings as settings_file
+from hamsift.batches import batches
+from hamsift.errors import InputError, LedgerError
+from hamsift.follower import Follower
+from hamsift.home import Home
+from hamsift.ledger import database as ledger
+from hamsift.mail.extract import extract
+from hamsift.mail.message import read
+from hamsift.model import features
+from hamsift.model.judge import Explanation, Judge, Verdict
+from hamsift.model.table import Table
+from hamsift.progress import Progress, silent
+from hamsift.settings import Settings
+
+# Judging one message is mostly start-up, so what other work needs is imported where it is used.
+if TYPE_CHECKING:
+    from hamsift.ledger.lessons import Lesson, Selection
+    from hamsift.ledger.writing import Entry
+    from hamsift.mail.sources import Job, Mailbag, Tally
+
+Label = Literal["spam", "ham"]
+
+_ENTRIES_AT_ONCE = 2_000
+_BYTES_AT_ONCE = 16 << 20
+
+
+class Receipt(NamedTuple):
+    """What came of the messages that were taught or forgotten."""
+
+    new: int = 0
+    relabelled: int = 0
+    known: int = 0
+    forgotten: int = 0
+    unknown: int = 0  # to be forgotten, but never learned
+    batch: int | None = None  # for `undo`; None if nothing was stored
+
+
+class Filter:
+    """A spam filter that lives in `home`. Threads may share it, and processes may share a home.
+
+    >>> with Filter.in_memory() as spam_filter:
+    ...     spam_filter.learn(b"Subject: Lunch\\n\\nAt noon?", "ham").new
+    ...     spam_filter.check(b"Subject: Lunch\\n\\nAt one?").verdict
+    1
+    'ham'
+    """
+
+    def __init__(
+        self, home: str | os.PathLike[str] | None = None, *, progress: Progress = silent
+    ) -> None:
+        place = Home(home)
+        self._start(place, settings_file.load(place.settings), progress)
+        self._open()
+
+    @classmethod
+    def in_memory(cls, settings: Settings | None = None) -> Self:
+        """A filter that touches no home and is gone when closed."""
+        instance = cls.__new__(cls)
+        instance._start(None, settings or Settings(), silent)
+        return instance
+
+    def _start(self, home: Home | None, settings: Settings, progress: Progress) -> None:
+        self.home, self.settings, self.progress = home, settings, progress
+        self.lock = threading.RLock()
+        self._opened: tuple[ledger.Database, Follower] | None = None
+        self._wrote = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        self._wrote &= error_type is None  # the lessons are safe; the next user builds the table
+        self.close()
+
+    def close(self) -> None:
+        with self.lock:
+            if self._opened:
+                try:
+                    if self._wrote and self.home:
+                        self.publish()
+                finally:
+                    self._opened[0].close()
+                    self._opened, self._wrote = None, False
+
+    def check(self, raw: bytes) -> Verdict:
+        """The verdict on one message, given as the bytes of its file."""
+        return self.check_many([raw])[0]
+
+    def check_many(self, raws: Iterable[bytes]) -> list[Verdict]:
+        """The same verdicts as `check`, several times faster."""
+        verdicts = []
+        for batch in batches(map(_as_bytes, raws), len):
+            messages = [read(extract(raw)) for raw in batch]
+            with self.lock:
+                verdicts += self.judge().verdicts(messages)
+        return verdicts
+
+    def check_mail(self, mailbag: "Mailbag") -> Iterator[list[tuple[str, Verdict]]]:
+        """The source and verdict of every message, in order and in groups, using all cores."""
+        from hamsift import parallel
+
+        work = partial(_check_job, self.judge())
+        done = 0
+        for verdicts, tally in parallel.spread(work, mailbag.jobs(), self.workers):
+            mailbag.tally.add(tally)
+            done += len(verdicts)
+            self.progress("Checking", done, None)
+            yield verdicts
+
+    def explain(self, raw: bytes, clues: int = 15) -> Explanation:
+        """The verdict, with the terms that counted most."""
+        message = read(extract(_as_bytes(raw)))
+        with self.lock:
+            return self.judge().explain(message, clues)
+
+    def learn(self, raw: bytes, label: Label, *, by: str | None = None) -> Receipt:
+        """Give a message its label. The lesson is on disk when this returns."""
+        return self.learn_many([(raw, label)], by=by)
+
+    def learn_many(
+        self, lessons: Iterable[tuple[bytes, Label]], *, by: str | None = None
+    ) -> Receipt:
+        from hamsift import intake
+
+        return self._record(intake.entries(_checked(*lesson) for lesson in lessons), by, "python")
+
+    def forget(self, raw: bytes, *, by: str | None = None) -> Receipt:
+        """Take away a message's label, as if it had never been learned."""
+        from hamsift import intake
+
+        return self._record(intake.entries([(_as_bytes(raw), None)]), by, "python")
+
+    def learn_mail(
+        self,
+        mailbag: "Mailbag",
+        *,
+        by: str | None = None,
+        how: str = "python",
+        attached: bool = False,
+        forget: bool = False,
+    ) -> Receipt:
+        """Learn, or `forget`, every message, or those `attached` to them, using all cores."""
+        from hamsift import intake, parallel
+
+        def entries() -> Iterator["Entry"]:
+            work = partial(intake.job_entries, attached=attached, forget=forget)
+            done = 0
+            for some, tally in parallel.spread(work, mailbag.jobs(), self.workers):
+                mailbag.tally.add(tally)
+                done += len(some)
+                self.progress("Reading", done, None)
+                yield from some
+
+        return self._record(entries(), by, how, publish=True)
+
+    def lessons(
+        self, selection: "Selection | None" = None, most: int | None = None
+    ) -> list["Lesson"]:
+        """Who taught what, when and how, newest first."""
+        from hamsift.ledger import lessons
+
+        with self.lock:
+            database = self.database()
+            found = lessons.listed(database, selection or lessons.Selection()) if database else ()
+            return list(islice(found, most))
+
+    def undo(self, selection: "Selection | None" = None, *, dry_run: bool = False) -> int:
+        """Take back the selected lessons, by default the last batch. Returns how many."""
+        from hamsift.ledger import lessons, writing
+
+        with self.lock:
+            database = self.database()
+            if database is None:
+                return 0
+            if selection is None or selection == lessons.Selection():
+                selection = lessons.Selection(batch=lessons.last_batch(database) or 0)
+            chosen = lessons.standing(database, selection)
+            if chosen and not dry_run:
+                writing.undo(database, chosen)
+                self._wrote = True
+            return len(chosen)
+
+    def rebuild(self) -> None:
+        """Read every lesson's extract again and fit the table from nothing."""
+        from hamsift import intake
+        from hamsift.ledger import writing
+
+        with self.lock:
+            if opened := self._open():
+                database, follower = opened
+                with follower.building():
+                    intake.refresh_features(database, self.progress, self.workers)
+                    writing.request_fit(database)
+                    follower.rebuild()
+
+    def publish(self) -> None:
+        """Bring the table up to date and save it for other processes, as `close` does."""
+        with self.lock:
+            if opened := self._open():
+                with opened[1].building():
+                    opened[1].table(wait=True)
+                    opened[1].save()
+                self._wrote = False
+
+    def judge(self) -> Judge:
+        """A judge that knows every lesson so far."""
+        with self.lock:
+            opened = self._open()
+            table = opened[1].table(wait=self._wrote) if opened else Table()
+        return Judge(table, self.settings.starter, self.settings.spam_cut, self.settings.ham_cut)
+
+    def database(self) -> ledger.Database | None:
+        """The ledger, if anything was ever learned. Hold `lock` while using it."""
+        opened = self._open()
+        return opened[0] if opened else None
+
+    @property
+    def workers(self) -> int:
+        from hamsift import parallel
+
+        return self.settings.workers or parallel.cores()
+
+    def _open(self) -> tuple[ledger.Database, Follower] | None:
+        """Judging alone creates nothing, so there may be no ledger yet."""
+        if self._opened is None and self.home:
+            if _exists(self.home.ledger):
+                self._attach(self.home.ledger)
+            elif _exists(self.home.table) and not _exists(self.home.ledger):
+                raise LedgerError(
+                    f"{self.home.ledger} is missing: `hamsift restore` brings back a backup,"
+                    f" and deleting {self.home.table} starts afresh"
+                )
+        return self._opened
+
+    def _attach(self, path: str | None) -> tuple[ledger.Database, Follower]:
+        database = ledger.Database(path)
+        self._opened = database, Follower(database, self.home, self.progress)
+        return self._opened
+
+    def _create(self) -> tuple[ledger.Database, Follower]:
+        if self.home:
+            self.home.create()
+            ledger.create(self.home.ledger)
+        return self._attach(self.home.ledger if self.home else None)
+
+    def _record(
+        self, entries: Iterable["Entry"], by: str | None, how: str, *, publish: bool = False
+    ) -> Receipt:
+        from hamsift.ledger import writing
+
+        batch = writing.Batch(by or _user(), how)
+        with ExitStack() as announcement:
+            groups = batches(entries, _entry_size, _ENTRIES_AT_ONCE, _BYTES_AT_ONCE)
+            for number, group in enumerate(groups):
+                with self.lock:
+                    database, follower = self._open() or self._create()
+                    if number == 0 and len(group) > 1:
+                        announcement.enter_context(follower.building())
+                    writing.record(database, batch, group, features.VERSION)
+                    self._wrote |= batch.id is not None
+            if publish and self._wrote:
+                self.publish()
+        return Receipt(**batch.outcomes, batch=batch.id)
+
+
+def _check_job(judge: Judge, job: "Job") -> tuple[list[tuple[str, Verdict]], "Tally"]:
+    from hamsift.mail.sources import Tally, open_job
+
+    tally = Tally()
+    verdicts: list[tuple[str, Verdict]] = []
+    for batch in batches((mail for _, mail in open_job(job, tally)), lambda mail: len(mail.raw)):
+        found = judge.verdicts([read(extract(mail.raw)) for mail in batch])
+        verdicts += zip([mail.source for mail in batch], found, strict=True)
+    return verdicts, tally
+
+
+def _as_bytes(raw: object) -> bytes:
+    if not isinstance(raw, bytes | bytearray | memoryview):
+        raise InputError(
+            f"a message must be bytes, not {type(raw).__name__}:"
+            " read its file in binary mode, or use message.as_bytes()"
+        )
+    return bytes(raw)
+
+
+def _checked(raw: bytes, label: str) -> tuple[bytes, str]:
+    if label not in ("spam", "ham"):
+        raise InputError(f"the label must be 'spam' or 'ham', not {label!r}")
+    if not (raw := _as_bytes(raw)) or raw.isspace():
+        raise InputError("an empty message cannot be learned")
+    return raw, label
+
+
+def _entry_size(entry: "Entry") -> int:
+    return len(entry.extract) + len(entry.features)
+
+
+def _exists(path: str) -> bool:
+    """Unlike `os.path.exists`, this does not take a home that is closed to us for an empty one."""
+    try:
+        os.lstat(path)
+    except FileNotFoundError:
+        return False
+    except OSError as error:
+        raise LedgerError(f"cannot use {path}: {error.strerror}") from error
+    return True
+
+
+def _user() -> str:
+    import getpass
+
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container may run under a number that has no name
+        return f"uid {os.getuid()}"

@@ -1,0 +1,134 @@
+"""A table kept equal to the ledger.
+
+The ledger alone decides what a table holds: a full fit to the labels as of its `fitted` position,
+and then one step for each later change. So every process that follows it gets the same scores.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import partial
+
+import numpy as np
+
+from hamsift.errors import LedgerError
+from hamsift.home import Home
+from hamsift.ledger import reading
+from hamsift.ledger.database import Database
+from hamsift.model import features, training
+from hamsift.model import table as snapshots
+from hamsift.model.table import Mark, Table
+from hamsift.progress import Progress
+
+_STEPS_WORTH_SAVING = 16
+
+
+class Follower:
+    def __init__(self, database: Database, home: Home | None, progress: Progress) -> None:
+        self._database, self._home, self._progress = database, home, progress
+        self._table: Table | None = None
+        self._saved: Mark | None = None
+
+    def table(self, *, wait: bool) -> Table:
+        """The table as of now. Without `wait`, one that another process is replacing will do."""
+        head = Mark(*reading.head(self._database))
+        if self._table is not None and self._table.mark == head:
+            return self._table
+        table = self._table = self._furthest(head)
+        if table is not None and table.mark == head:
+            return table
+        with self.building() as alone:
+            refit = table is None or table.mark.fitted != head.fitted
+            if table is not None and refit and not wait and not alone:
+                return table
+            self._table = None  # until it is whole again
+            if reading.feature_version(self._database) != features.VERSION:
+                from hamsift import intake  # only the first use of a new version needs it
+
+                intake.refresh_features(self._database, self._progress)
+            fresh = fit(self._database, head, self._progress) if refit or not table else table
+            steps = head.position - fresh.mark.position
+            step(self._database, fresh, head)
+            self._table = fresh
+            if not wait and alone and (refit or steps >= _STEPS_WORTH_SAVING):
+                self.save()
+            return fresh
+
+    def rebuild(self) -> None:
+        """Build from nothing, whatever the snapshot says."""
+        self._table, self._saved = build(self._database, self._progress), None
+        self.save()
+
+    def save(self) -> None:
+        """Share the table. If the disk is full nothing is lost: others build it from the ledger."""
+        if self._home and self._table and self._table.mark != self._saved:
+            with self.building(), suppress(OSError):
+                snapshots.save(self._table, self._home.table)
+                self._saved = self._table.mark
+
+    def building(self) -> AbstractContextManager[bool]:
+        return self._home.building() if self._home else nullcontext(True)
+
+    def _furthest(self, head: Mark) -> Table | None:
+        """Of our table and the snapshot, the later one that belongs to this ledger's history."""
+        ours = self._table
+        if ours and ours.mark.fitted == head.fitted and head.position == ours.mark.position + 1:
+            saved = None  # one step is quicker than a look at the snapshot
+        else:
+            saved = snapshots.load(self._home.table) if self._home else None
+        if saved:
+            self._saved = saved.mark
+        known = [table for table in (ours, saved) if table and self._belongs(table.mark)]
+        return max(known, key=lambda table: (table.mark.fitted, table.mark.position), default=None)
+
+    def _belongs(self, mark: Mark) -> bool:
+        return reading.stamp_at(self._database, mark.position) == mark.stamp
+
+
+def build(database: Database, progress: Progress) -> Table:
+    head = Mark(*reading.head(database))
+    table = fit(database, head, progress)
+    step(database, table, head)
+    return table
+
+
+def fit(database: Database, head: Mark, progress: Progress) -> Table:
+    total, done = training.PASSES * sum(reading.counts(database, head.fitted).values()), 0
+
+    def lessons() -> Iterator[training.Examples]:
+        nonlocal done
+        for page in reading.shuffled(database, head.fitted):
+            yield _examples(page)
+            done += len(page)
+            progress("Fitting", done, total)
+
+    table = training.fit(lessons)
+    table.mark = Mark(head.fitted, head.fitted, reading.stamp_at(database, head.fitted))
+    return table
+
+
+def step(database: Database, table: Table, head: Mark) -> None:
+    """Follow the changes from the table's position to `head`."""
+    if table.mark.position >= head.position:
+        return
+    for change in reading.changes(database, table.mark.position, head.position):
+        if change.old:
+            training.count(table, _examples([change.old]), -1)
+        if change.new:
+            other = "ham" if change.new.label == "spam" else "spam"
+            training.teach(
+                table, _examples([change.new]), partial(_replays, database, change, other)
+            )
+    table.mark = head
+
+
+def _replays(database: Database, change: reading.Change, label: str) -> training.Examples | None:
+    lessons = reading.neighbours(database, change, label, training.REPLAYS)
+    return _examples(lessons) if lessons else None
+
+
+def _examples(lessons: Sequence[reading.Stored]) -> training.Examples:
+    try:
+        unpacked = features.unpack([lesson.features for lesson in lessons])
+    except ValueError as error:
+        raise LedgerError(f"{error}: `hamsift rebuild` works them out again") from error
+    return training.Examples(unpacked, np.array([lesson.label == "spam" for lesson in lessons]))

@@ -1,0 +1,61 @@
+"""The folder that holds one filter: its ledger, its table and its settings."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from hamsift.errors import InputError
+
+
+class Home:
+    """The folder given, else HAMSIFT_HOME, else the platform's data directory."""
+
+    def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
+        folder = folder or os.environ.get("HAMSIFT_HOME") or _data_directory()
+        self.folder = os.path.abspath(os.path.expanduser(folder))
+        if os.path.exists(self.folder) and not os.path.isdir(self.folder):
+            raise InputError(f"the home {self.folder} is a file, not a folder")
+        self.ledger = os.path.join(self.folder, "ledger.sqlite")
+        self.table = os.path.join(self.folder, "table.bin")
+        self.settings = os.path.join(self.folder, "hamsift.toml")
+
+    def create(self) -> None:
+        """The ledger holds the text of mail, so the home is as private as a mailbox."""
+        os.makedirs(self.folder, 0o700, exist_ok=True)
+        no_other_use = set(os.listdir(self.folder)) <= {"hamsift.toml"}
+        if no_other_use and os.stat(self.folder).st_uid == os.geteuid():
+            os.chmod(self.folder, 0o700)
+
+    @contextmanager
+    def building(self) -> Iterator[bool]:
+        """Announce that this process is bringing the table up to date. Yields whether it is alone.
+
+        Nobody waits for the announcer: builds are repeatable and snapshots are replaced whole. It
+        only lets those who merely judge go on with the table they have.
+        """
+        import fcntl
+
+        descriptor = os.open(self.folder, os.O_RDONLY)
+        try:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                alone = True
+                self._remove_drafts()
+            except BlockingIOError:
+                alone = False
+            fcntl.flock(descriptor, fcntl.LOCK_SH)
+            yield alone
+        finally:
+            os.close(descriptor)
+
+    def _remove_drafts(self) -> None:
+        """Half-written snapshots, left by a process that was killed."""
+        for name in os.listdir(self.folder):
+            if name.startswith("table.bin.") and name.endswith(".draft"):
+                os.unlink(os.path.join(self.folder, name))
+
+
+def _data_directory() -> str:
+    import platformdirs
+
+    return platformdirs.user_data_dir("hamsift", appauthor=False)

@@ -1,0 +1,73 @@
+"""Labelled messages made ready for the ledger."""
+
+from collections.abc import Iterable, Iterator
+
+from hamsift import parallel
+from hamsift.batches import batches
+from hamsift.ledger import extracts, reading, writing
+from hamsift.ledger.database import Database
+from hamsift.mail.extract import Extract, attached_messages, extract
+from hamsift.mail.files import Skipped
+from hamsift.mail.identity import identify
+from hamsift.mail.message import read
+from hamsift.mail.sources import Job, Tally, open_job
+from hamsift.model import features
+from hamsift.progress import Progress
+
+
+def entries(labelled: Iterable[tuple[bytes, str | None]]) -> Iterator[writing.Entry]:
+    """A ledger entry for each message and label. No label means to forget the message."""
+    for batch in batches(labelled, lambda pair: len(pair[0])):
+        taken = [extract(raw) for raw, _ in batch]
+        lessons = [one for one, (_, label) in zip(taken, batch, strict=True) if label]
+        packed = iter(_packed_features(lessons))
+        for one, (raw, label) in zip(taken, batch, strict=True):
+            stored = (extracts.pack(one), next(packed)) if label else ()
+            yield writing.Entry(identify(raw, one), label, *stored)
+
+
+def job_entries(job: Job, *, attached: bool, forget: bool) -> tuple[list[writing.Entry], Tally]:
+    tally = Tally()
+
+    def labelled() -> Iterator[tuple[bytes, str | None]]:
+        for origin, mail in open_job(job, tally):
+            raws = attached_messages(mail.raw) if attached else [mail.raw]
+            if not raws:
+                tally.found[origin.path] -= 1
+                tally.skip(origin, Skipped(mail.source, "without an attached message"))
+            yield from ((raw, None if forget else origin.label) for raw in raws)
+
+    return list(entries(labelled())), tally
+
+
+def outdated_features(
+    database: Database, progress: Progress, workers: int
+) -> Iterator[list[tuple[int, bytes]]]:
+    """The lessons whose stored features are not what their extracts give, with the right ones."""
+    done = 0
+    for checked, outdated in parallel.spread(_compare, reading.extracts(database), workers):
+        done += checked
+        progress("Reading lessons", done, None)
+        if outdated:
+            yield outdated
+
+
+def refresh_features(database: Database, progress: Progress, workers: int = 1) -> None:
+    for outdated in outdated_features(database, progress, workers):
+        writing.replace_features(database, outdated)
+    writing.set_feature_version(database, features.VERSION)
+
+
+def _compare(page: list[tuple[int, bytes, bytes | None]]) -> tuple[int, list[tuple[int, bytes]]]:
+    unpacked = (extracts.unpack(data) for _, data, _ in page)
+    fresh = [
+        packed
+        for batch in batches(unpacked, lambda one: sum(len(part.body) for part in one.parts))
+        for packed in _packed_features(batch)
+    ]
+    pairs = zip(page, fresh, strict=True)
+    return len(page), [(lesson, new) for (lesson, _, old), new in pairs if new != old]
+
+
+def _packed_features(taken: list[Extract]) -> list[bytes]:
+    return features.pack(features.featurize(list(map(read, taken)))) if taken else []

@@ -1,0 +1,112 @@
+"""The labels as of any position, and the changes after it: what a table is built from."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from hamsift.errors import LedgerError
+from hamsift.ledger.database import Database
+
+_PAGE = 128
+_IN_FORCE = "label IS NOT NULL AND position <= ?1 AND (ended IS NULL OR ended > ?1)"
+
+
+class Stored(NamedTuple):
+    label: str
+    features: bytes
+
+
+class Change(NamedTuple):
+    position: int
+    identity: bytes
+    old: Stored | None
+    new: Stored | None
+
+
+def head(database: Database) -> tuple[int, int, int]:
+    """The last position, the position of the last full fit, and the last stamp."""
+    [(position, fitted, stamp)] = database.rows("SELECT position, fitted, stamp FROM state")
+    return position, fitted, stamp
+
+
+def stamp_at(database: Database, position: int) -> int:
+    found = database.rows("SELECT stamp FROM changes WHERE position = ?", [position])
+    return int(found[0][0]) if found else 0
+
+
+def counts(database: Database, position: int) -> dict[str, int]:
+    """How many messages have each label."""
+    query = f"SELECT label, COUNT(*) FROM changes WHERE {_IN_FORCE} GROUP BY label"
+    return {"spam": 0, "ham": 0} | dict(database.rows(query, [position]))
+
+
+def shuffled(database: Database, position: int) -> Iterator[list[Stored]]:
+    """The lessons in force, in pages, by identity: a shuffle that no order of learning changes."""
+    after = b""
+    while page := _after(database, position, after, _PAGE):
+        yield [_stored(*row[1:]) for row in page]
+        after = page[-1][0]
+
+
+def neighbours(database: Database, change: Change, label: str, most: int) -> list[Stored]:
+    """Some lessons with `label` from the time of a change, which every process picks alike."""
+    # A bounded look, or a rare label would have each change search the whole ledger.
+    page = database.rows(
+        f"""SELECT label, data FROM (
+            SELECT * FROM changes WHERE identity > ?2 AND {_IN_FORCE} ORDER BY identity LIMIT 1000
+        ) LEFT JOIN features USING (lesson) WHERE label = ?3 LIMIT ?4""",
+        (change.position, change.identity, label, most),
+    )
+    return [_stored(*row) for row in page]
+
+
+def changes(database: Database, after: int, last: int) -> Iterator[Change]:
+    for start in range(after, last, _PAGE):
+        for position, identity, *sides in database.rows(
+            """SELECT new.position, new.identity,
+                old.label, (SELECT data FROM features WHERE lesson = old.lesson),
+                new.label, (SELECT data FROM features WHERE lesson = new.lesson)
+            FROM changes new
+            LEFT JOIN changes old ON old.identity = new.identity AND old.ended = new.position
+            WHERE new.position > ? AND new.position <= ? ORDER BY new.position""",
+            (start, min(start + _PAGE, last)),
+        ):
+            old, new = (_stored(*side) if side[0] else None for side in (sides[:2], sides[2:]))
+            yield Change(position, identity, old, new)
+
+
+def label_of(database: Database, identity: bytes) -> str | None:
+    found = database.rows(
+        "SELECT label FROM changes WHERE identity = ? AND ended IS NULL", [identity]
+    )
+    return found[0][0] if found else None
+
+
+def feature_version(database: Database) -> int:
+    return int(database.rows("SELECT version FROM feature_version")[0][0])
+
+
+def extracts(database: Database) -> Iterator[list[tuple[int, bytes, bytes | None]]]:
+    """Every lesson's number, extract and stored features, in pages."""
+    query = f"""SELECT lesson, extracts.data, features.data
+        FROM extracts LEFT JOIN features USING (lesson)
+        WHERE lesson > ? ORDER BY lesson LIMIT {_PAGE}"""
+    after = 0
+    while page := database.rows(query, [after]):
+        yield page
+        after = page[-1][0]
+
+
+def _after(
+    database: Database, position: int, identity: bytes, most: int
+) -> list[tuple[bytes, str, bytes | None]]:
+    return database.rows(
+        f"""SELECT identity, label, data FROM changes LEFT JOIN features USING (lesson)
+        WHERE identity > ?2 AND {_IN_FORCE} ORDER BY identity LIMIT ?3""",
+        (position, identity, most),
+    )
+
+
+def _stored(label: str, features: bytes | None) -> Stored:
+    if features is None:
+        raise LedgerError("a lesson has lost its features: `hamsift rebuild` works them out again")
+    return Stored(label, features)

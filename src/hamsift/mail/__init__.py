@@ -1,0 +1,1 @@
+"""MIME, headers, HTML, mailboxes and stamping. Nothing here knows what spam is."""

@@ -1,0 +1,61 @@
+"""Transfer encodings and charsets, read as leniently as mail programs read them."""
+
+import binascii
+import codecs
+import re
+from functools import lru_cache
+
+import webencodings
+
+# Mail uses these charsets; the web's table of labels bans them.
+_MAIL_ONLY = {"utf-7": "utf_7", "unicode-1-1-utf-7": "utf_7", "iso-2022-kr": "iso2022_kr"}
+_NOT_BASE64 = re.compile(rb"[^A-Za-z0-9+/=]+")
+# List servers append their footer without encoding it. It opens with a rule or with prose.
+_FOOTER = re.compile(rb"^(?:[-_*~]{2}|[^\n ]{0,40} [^\n]{0,80}?\b[a-z]{2,12}[ .,:])", re.MULTILINE)
+_PADDED_SOFT_BREAK = re.compile(rb"=[ \t]+(?=\r?\n)")
+
+
+def to_text(data: bytes, label: str = "") -> str:
+    r"""Decode by the declared label, else as UTF-8. Bytes that do not fit are spelled out.
+
+    >>> to_text(b"caf\xe9", "latin1"), to_text(b"caf\xe9")
+    ('café', 'caf\\xe9')
+    """
+    text: str = webencodings.decode(data, _charset(label[:40]), "backslashreplace")[0]
+    return text
+
+
+@lru_cache(maxsize=256)
+def _charset(label: str) -> webencodings.Encoding:
+    if codec := _MAIL_ONLY.get(label.lower()):
+        return webencodings.Encoding(codec, codecs.lookup(codec))
+    return webencodings.lookup(label) or webencodings.UTF8
+
+
+def from_base64(data: bytes) -> bytes:
+    """Decode, despite stray characters and lost or repeated padding.
+
+    >>> from_base64(b"aGk=!aGk")
+    b'hihi'
+    """
+    pieces = []
+    for chunk in _NOT_BASE64.sub(b"", data).split(b"="):
+        whole = chunk[:-1] if len(chunk) % 4 == 1 else chunk  # one character is under a byte
+        pieces.append(binascii.a2b_base64(whole + b"=="))
+    return b"".join(pieces)
+
+
+def from_transfer_encoding(data: bytes, encoding: str) -> bytes:
+    """Undo the Content-Transfer-Encoding `encoding`, which is in lower case."""
+    if "quoted-printable" in encoding:
+        padded = b"= " in data or b"\t" in data
+        return binascii.a2b_qp(_PADDED_SOFT_BREAK.sub(b"=", data) if padded else data)
+    if "base64" not in encoding:
+        return data
+    try:
+        return binascii.a2b_base64(data.replace(b"\n", b"").replace(b"\r", b""), strict_mode=True)
+    except binascii.Error:
+        footer = _FOOTER.search(data)
+        if footer is None:
+            return from_base64(data)
+        return from_base64(data[: footer.start()]) + b"\n" + data[footer.start() :]

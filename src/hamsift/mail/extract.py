@@ -1,0 +1,90 @@
+"""What is kept of a message: its headers and text parts, and only the names of the rest."""
+
+import re
+from typing import NamedTuple
+
+from hamsift.mail import limits, mime
+from hamsift.mail.encodings import from_transfer_encoding
+from hamsift.mail.headers import Header, decode_words, parameters
+
+_FLOWED_BREAK = re.compile(rb" \r?\n")
+# Encoding takes at most three bytes for one, so this much always fills the room for text.
+_ENCODED_BYTES = 4 * limits.TEXT_BYTES
+
+
+class Part(NamedTuple):
+    """A part that holds no other. `body` is decoded from transfer, and empty if it is no text."""
+
+    media_type: str
+    charset: str
+    filename: str
+    body: bytes
+
+
+class Extract(NamedTuple):
+    headers: list[Header]
+    parts: list[Part]
+    limits: list[str]  # the limits that stopped the reader
+    body_start: int  # in the bytes that it was taken from
+
+
+def extract(raw: bytes) -> Extract:
+    """Take a message apart. Any bytes will do."""
+    passed: list[str] = []
+    headers: list[Header] = []
+    parts = []
+    room, body_start = limits.TEXT_BYTES, 0
+    for entity in mime.walk(raw, passed):
+        if entity.depth == 0:
+            headers, body_start = entity.headers, entity.start
+        elif entity.enclosed and "subject" in entity.fields:
+            subject = decode_words(entity.fields["subject"])
+            parts.append(Part("text/plain", "utf-8", "", subject.encode(errors="replace")))
+        if entity.media_type.startswith("multipart/"):
+            continue
+        disposition = entity.fields.get("content-disposition", "")
+        body = b""
+        if _is_shown(entity, disposition):
+            body = _text(raw, entity) if room else b"."
+            if len(body) > room or entity.end - entity.start > _ENCODED_BYTES:
+                passed.append(limits.TEXT_PASSED)
+                body = body[:room]
+                room = len(body)
+            room -= len(body)
+        charset = entity.parameters.get("charset", "")
+        parts.append(Part(entity.media_type, charset, _filename(entity, disposition), body))
+    return Extract(headers, parts, passed and list(dict.fromkeys(passed)), body_start)
+
+
+def attached_messages(raw: bytes) -> list[bytes]:
+    """The messages attached to a report, whole. Messages attached to those stay inside them."""
+    found, covered = [], 0
+    for entity in mime.walk(raw, []):
+        name = _filename(entity, entity.fields.get("content-disposition", ""))
+        is_message = entity.media_type in mime.MESSAGE_TYPES or name.lower().endswith(".eml")
+        if is_message and entity.start >= covered:
+            found.append(from_transfer_encoding(raw[entity.start : entity.end], entity.encoding))
+            covered = entity.end
+    return found
+
+
+def _is_shown(entity: mime.Entity, disposition: str) -> bool:
+    """Whether a mail program shows the part as text. It shows an invitation even if attached."""
+    if not entity.media_type.startswith("text/") or entity.media_type == "text/rfc822-headers":
+        return False
+    attached = entity.depth > 0 and disposition[:10].lower() == "attachment"
+    return not attached or entity.media_type == "text/calendar"
+
+
+def _text(raw: bytes, entity: mime.Entity) -> bytes:
+    encoded = raw[entity.start : min(entity.end, entity.start + _ENCODED_BYTES)]
+    body = from_transfer_encoding(encoded, entity.encoding)
+    if entity.parameters.get("delsp", "").lower() == "yes":
+        return _FLOWED_BREAK.sub(b"", body)
+    return body
+
+
+def _filename(entity: mime.Entity, disposition: str) -> str:
+    name = parameters(disposition).get("filename") if "=" in disposition else None
+    name = name or entity.parameters.get("name")
+    return decode_words(name) if name else ""

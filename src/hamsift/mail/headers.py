@@ -1,0 +1,152 @@
+"""The header block of a message or part: its fields, their encoded words and parameters."""
+
+import binascii
+import re
+
+from hamsift.mail import limits
+from hamsift.mail.encodings import from_base64, to_text
+
+Header = tuple[str, str]
+
+BOM = b"\xef\xbb\xbf"
+_BLANK_LINE = re.compile(rb"\n\r?\n")
+_FIELD = re.compile(r"(?:([!-9;-~]{1,100}+)[ \t]*+:[ \t]*+)?+(.*+(?:\n[ \t].*+)*+)\n")
+_FIELD_START = re.compile(rb"[!-9;-~]{1,100}[ \t]*:")
+_FOLDED_LINE = re.compile(rb".*+(?:\n[ \t].*+)*+\n?")
+_USUAL_FIELD = re.compile(
+    rb"(?:from|to|cc|subject|date|message-id|received|return-path|delivered-to|reply-to|sender"
+    rb"|mime-version|content-t[a-z-]+|content-disposition|x-[a-z0-9-]+)[ \t]*:",
+    re.IGNORECASE,
+)
+_ENCODED_WORD = re.compile(r"=\?([^?\s]{1,60})\?([bBqQ])\?([^?]*+)\?=")
+_PARAMETER = re.compile(
+    r"""[;\s]([^\s;="*]{1,60}+)(?:\*(\d{1,3}))?(\*)?\s*+=\s*+(?:"((?:[^"\\]|\\.)*+)"?|([^;\s]*+))"""
+)
+_PERCENT_ESCAPE = re.compile(rb"%([0-9A-Fa-f]{2})")
+
+
+def first_header(raw: bytes) -> int:
+    """Where the headers begin: after any byte order mark and mbox separator line."""
+    start = len(BOM) if raw.startswith(BOM) else 0
+    if raw.startswith((b"From ", b">From "), start) and not _FIELD_START.match(raw, start):
+        return raw.find(b"\n", start) + 1 or start
+    return start
+
+
+def looks_like_mail(opening: bytes) -> bool:
+    """Whether a file that opens with these bytes has the header block of a message."""
+    start = first_header(opening)
+    if not _FIELD_START.match(opening, start):
+        return False
+    lines = opening[start : find_blank_line(opening, start, len(opening))[0]].split(b"\n")
+    return any(map(_USUAL_FIELD.match, lines))
+
+
+def find_blank_line(raw: bytes, start: int, end: int) -> tuple[int, int]:
+    """Where the last header line ends and where the body starts."""
+    if raw.startswith((b"\n", b"\r\n"), start, end):
+        return start, raw.index(b"\n", start) + 1
+    blank = _BLANK_LINE.search(raw, start, end)
+    return (blank.start() + 1, blank.end()) if blank else (end, end)
+
+
+def read_headers(raw: bytes, start: int, end: int, passed: list[str]) -> tuple[list[Header], int]:
+    """The fields at `raw[start:end]`, values still encoded, and where the body starts."""
+    stop, body = find_blank_line(raw, start, end)
+    readable = min(stop, start + limits.HEADER_BYTES)
+    headers = _fields(raw[start:readable])
+    if not all([name for name, _ in headers]):  # noqa: C419  (a list is faster, on a hot path)
+        whole_lines = stop if stop == readable else raw.rfind(b"\n", start, readable) + 1
+        early_body = _early_body(raw, start, whole_lines)
+        if early_body is not None:
+            stop = body = early_body
+            headers = _fields(raw[start:stop])
+        headers = [header for header in headers if header[0]]
+    if stop > readable:
+        passed.append(limits.HEADER_PASSED)
+    return headers, body
+
+
+def _fields(block: bytes) -> list[Header]:
+    """Name and value of each field; a line that is no field has an empty name."""
+    text = to_text(block).replace("\r", "")
+    return _FIELD.findall(text if text.endswith("\n") or not text else text + "\n")
+
+
+def _early_body(raw: bytes, start: int, stop: int) -> int | None:
+    """Where the body starts if its blank line is missing.
+
+    A line that is no field is a broken header if usual fields follow it, and otherwise the body.
+    """
+    body = None
+    for line in _FOLDED_LINE.finditer(raw, start, stop):
+        if _USUAL_FIELD.match(line[0]):
+            body = None
+        elif body is None and line[0] and not _FIELD_START.match(line[0]):
+            body = line.start()
+    return body
+
+
+def decode_words(value: str) -> str:
+    """Unfold a value and decode its RFC 2047 words.
+
+    Neighbouring words are joined as bytes, since mailers split characters between them.
+
+    >>> decode_words("Re: =?utf-8?Q?caf=C3?= =?utf-8?B?qQ?=")
+    'Re: café'
+    """
+    value = value.replace("\n", "")
+    if "=?" not in value:
+        return value
+    pieces: list[str] = []
+    run: list[bytes] = []
+    run_label, position = "", 0
+    for word in _ENCODED_WORD.finditer(value):
+        label = word[1].partition("*")[0].lower()  # RFC 2231 allows a language after the star
+        gap = value[position : word.start()]
+        if gap.strip() or label != run_label:
+            pieces.append(to_text(b"".join(run), run_label))
+            pieces.append(gap if gap.strip() or not run else "")
+            run, run_label = [], label
+        data = word[3].encode()
+        run.append(from_base64(data) if word[2] in "bB" else binascii.a2b_qp(data, header=True))
+        position = word.end()
+    return "".join([*pieces, to_text(b"".join(run), run_label), value[position:]])
+
+
+def parameters(value: str) -> dict[str, str]:
+    """The parameters of a content header, with RFC 2231 continuations and charsets undone.
+
+    >>> parameters("attachment; NAME*0*=utf-8''caf%C3; name*1*=%A9; size=4")
+    {'size': '4', 'name': 'café'}
+    """
+    plain: dict[str, str] = {}
+    sections: dict[str, list[tuple[int, bool, str]]] = {}
+    for name, number, star, quoted, bare in _PARAMETER.findall(value):
+        text = quoted.replace('\\"', '"').replace("\n", "") or bare
+        if number or star:
+            sections.setdefault(name.lower(), []).append((int(number or 0), bool(star), text))
+        else:
+            plain.setdefault(name.lower(), text)
+    for name, pieces in sections.items():
+        plain[name] = _join_sections(sorted(pieces))
+    return plain
+
+
+def _join_sections(sections: list[tuple[int, bool, str]]) -> str:
+    label, pieces = "", []
+    for index, (_, escaped, text) in enumerate(sections):
+        data = text.encode()
+        if escaped and index == 0 and text.count("'") >= 2:
+            label, data = text.partition("'")[0], data.split(b"'", 2)[2]
+        pieces.append(_PERCENT_ESCAPE.sub(_unescape, data) if escaped else data)
+    return to_text(b"".join(pieces), label)
+
+
+def _unescape(escape: re.Match[bytes]) -> bytes:
+    return binascii.a2b_hex(escape[1])
+
+
+def by_name(headers: list[Header]) -> dict[str, str]:
+    """The first value of each field, by its name in lower case."""
+    return {name.lower(): value for name, value in reversed(headers)}

@@ -1,0 +1,22 @@
+"""The name of a message, the same wherever and however it was delivered."""
+
+import hashlib
+
+from hamsift.mail.extract import Extract
+from hamsift.mail.headers import by_name
+
+_AUTHORS_FIELDS = ("from", "to", "cc", "subject", "date", "message-id")
+_BODY_BYTES = 8 << 20
+
+
+def identify(raw: bytes, extract: Extract) -> bytes:
+    """Sixteen bytes from the author's headers and the body.
+
+    Line ends, header folding and the ">" that an mbox puts before "From " are left out, since
+    servers and mailboxes change them. A Message-ID alone would not do: it can be missing or forged.
+    """
+    fields, body = by_name(extract.headers), extract.body_start
+    written = "\0".join([fields.get(name, "") for name in _AUTHORS_FIELDS])
+    digest = hashlib.sha256(written.encode().translate(None, b" \t\n") + b"\0")
+    digest.update(raw[body : body + 2 * _BODY_BYTES].translate(None, b"\r\n>")[:_BODY_BYTES])
+    return digest.digest()[:16]

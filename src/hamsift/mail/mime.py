@@ -1,0 +1,100 @@
+"""The MIME structure of a message, walked without recursion and within the limits."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from hamsift.mail import limits
+from hamsift.mail.headers import Header, by_name, first_header, parameters, read_headers
+
+_MEDIA_TYPE = re.compile(r"""["\s]*([\w.+-]{1,60}/[\w.+-]{1,100})""", re.ASCII)
+_DELIMITER_END = re.compile(rb"(--)|[ \t]*+(?:\r?\n|\Z)")
+MESSAGE_TYPES = ("message/rfc822", "message/global")
+
+
+class Entity(NamedTuple):
+    """A message or one of its parts. Its body, still encoded, is `raw[start:end]`."""
+
+    headers: list[Header]
+    fields: dict[str, str]
+    media_type: str
+    parameters: dict[str, str]
+    start: int
+    end: int
+    depth: int
+    enclosed: bool  # it is the message inside a message/rfc822 part
+
+    @property
+    def encoding(self) -> str:
+        return self.fields.get("content-transfer-encoding", "").lower()
+
+
+def walk(raw: bytes, passed: list[str]) -> Iterator[Entity]:
+    """Every entity in reading order, the message itself first. Limits met are added to `passed`.
+
+    A multipart whose boundary never occurs comes out as the plain text that it is.
+    """
+    size = min(len(raw), limits.MESSAGE_BYTES)
+    if size < len(raw):
+        passed.append(limits.MESSAGE_PASSED)
+    pending = [(first_header(raw), size, 0, "text/plain", False)]
+    room, header_room = limits.PARTS, 4 * limits.HEADER_BYTES
+    while pending:
+        start, end, depth, default_type, enclosed = pending.pop()
+        headers, body = read_headers(raw, start, end, passed)
+        fields = by_name(headers)
+        content_type = fields.get("content-type", "")
+        declared = _MEDIA_TYPE.match(content_type)
+        media_type = declared[1].lower() if declared else default_type
+        options = parameters(content_type) if "=" in content_type else {}
+
+        children: list[tuple[int, int]] = []
+        if media_type.startswith("multipart/"):
+            children = _parts(raw, body, end, options.get("boundary", ""), room, passed)
+            if not children and room > 0:
+                media_type = "text/plain"
+        entity = Entity(headers, fields, media_type, options, body, end, depth, enclosed)
+        yield entity
+        encloses = media_type in MESSAGE_TYPES and "base64" not in entity.encoding
+        if encloses:
+            children = [(body, end)]
+
+        header_room -= min(body - start, limits.HEADER_BYTES)
+        if header_room < 0:
+            passed.append(limits.HEADER_PASSED)
+            return
+        if children and depth == limits.DEPTH:
+            passed.append(limits.DEPTH_PASSED)
+        elif children:
+            room -= len(children)
+            inner = MESSAGE_TYPES[0] if media_type == "multipart/digest" else "text/plain"
+            pending += [(*span, depth + 1, inner, encloses) for span in reversed(children)]
+
+
+def _parts(
+    raw: bytes, start: int, end: int, boundary: str, room: int, passed: list[str]
+) -> list[tuple[int, int]]:
+    """Where the parts of a multipart body lie. The last may lack its closing delimiter."""
+    if not boundary:
+        return []
+    delimiter = b"\n--" + boundary.rstrip().encode()
+    spans: list[tuple[int, int]] = []
+    opened, position = None, start - 1
+    # Lines that only begin like the delimiter count too, or they could hold the reader for long.
+    for _ in range(10 * limits.PARTS):
+        found = raw.find(delimiter, position, end)
+        if found < 0:
+            return spans if opened is None else [*spans, (opened, end)]
+        position = found + len(delimiter)
+        tail = _DELIMITER_END.match(raw, position, end)
+        if tail is None:
+            continue
+        if opened is not None:
+            spans.append((opened, max(opened, found - (raw[found - 1] == 0x0D))))
+        if tail[1]:
+            return spans
+        if len(spans) >= room:
+            break
+        opened = tail.end()
+    passed.append(limits.PARTS_PASSED)
+    return spans

@@ -1,0 +1,189 @@
+"""From the paths that a user names to messages, in jobs that separate processes can take."""
+
+import os
+import stat
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+from hamsift.batches import batches
+from hamsift.errors import InputError
+from hamsift.mail import maildir
+from hamsift.mail.files import Demand, Mail, Skipped, read_file, read_stream
+from hamsift.mail.index import is_index, read_index
+
+STDIN = "-"
+_JOB_ITEMS = 512
+_JOB_BYTES = 4 << 20
+_SHARED_FILE_BYTES = 1 << 20  # a file above this may be a large mbox, which is split among jobs
+
+
+class Origin(NamedTuple):
+    """Which of the named paths led to a message, and the label that came with it."""
+
+    path: str
+    label: str = ""
+
+
+class File(NamedTuple):
+    """A file that is yet to be opened."""
+
+    path: str
+    demand: Demand
+    single: bool
+
+
+Job = list[tuple[Origin, File | Mail | Skipped]]
+
+
+class Tally:
+    """How many messages each path gave, and what was skipped."""
+
+    def __init__(self) -> None:
+        self.found: Counter[str] = Counter()
+        self.reasons: Counter[str] = Counter()
+        self.examples: dict[str, str] = {}  # a source for each reason
+        self._last_skipped: dict[str, Skipped] = {}
+
+    def skip(self, origin: Origin, skipped: Skipped) -> None:
+        self.reasons[skipped.reason] += 1
+        self.examples.setdefault(skipped.reason, skipped.source)
+        self._last_skipped[origin.path] = skipped
+
+    def add(self, other: "Tally") -> None:
+        self.found.update(other.found)
+        self.reasons.update(other.reasons)
+        self.examples = other.examples | self.examples
+        self._last_skipped |= other._last_skipped
+
+    def faults(self, paths: Iterable[str]) -> list[str]:
+        """Why each path that gave no message gave none, and which files could not be read."""
+        faults = [self._why_none(path) for path in paths if not self.found[path]]
+        return faults or [
+            f"{source} is {reason}"
+            for reason, source in self.examples.items()
+            if reason.startswith("unreadable")
+        ]
+
+    def _why_none(self, path: str) -> str:
+        skipped = self._last_skipped.get(path)
+        if skipped is None:
+            return f"no message in {path}: it is empty"
+        return f"no message in {path}: {'it' if skipped.source == path else skipped.source} is " + (
+            skipped.reason
+        )
+
+
+class Mailbag:
+    """The mail at some paths: files, folders, Maildirs, mboxes, indexes and standard input.
+
+    With a `label`, or `labelled` by indexes, it is mail to learn from and must have headers.
+    Otherwise it is mail to judge, and whatever is offered as a message counts as one.
+    """
+
+    def __init__(
+        self, paths: Sequence[str | os.PathLike[str]], label: str = "", *, labelled: bool = False
+    ) -> None:
+        self.paths = [os.fspath(path) for path in paths]
+        self.tally = Tally()
+        self._label, self._labelled = label, labelled
+        self._least = Demand.HEADERS if label or labelled else Demand.NOTHING
+        # Looked at now, so that a slip in the last path stops the work before it starts.
+        self._finds = [self._plan(path) for path in self.paths]
+
+    def jobs(self) -> Iterator[Job]:
+        """The mail in order, once. Pass each job to `open_job`."""
+        return batches(chain.from_iterable(self._finds), _held_bytes, _JOB_ITEMS, _JOB_BYTES)
+
+    def __iter__(self) -> Iterator[tuple[Origin, Mail]]:
+        for job in self.jobs():
+            yield from open_job(job, self.tally)
+
+    def faults(self) -> list[str]:
+        return self.tally.faults(self.paths)
+
+    def _plan(self, path: str) -> Iterator[tuple[Origin, File | Mail | Skipped]]:
+        origin = Origin(path, self._label)
+        if path == STDIN and not self._labelled:
+            found = read_stream(path, sys.stdin.buffer, self._least)
+            return ((origin, item) for item in found)
+        try:
+            status = os.stat(path)
+            if self._labelled or (stat.S_ISREG(status.st_mode) and _opens_as_index(path)):
+                return self._indexed(path)
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from error
+        if stat.S_ISDIR(status.st_mode):
+            return ((origin, item) for item in self._folder(path))
+        size = status.st_size if stat.S_ISREG(status.st_mode) else sys.maxsize
+        return ((origin, item) for item in self._file(path, size, Demand.TEXT))
+
+    def _indexed(self, index: str) -> Iterator[tuple[Origin, File]]:
+        if self._label:
+            raise InputError(f"{index} is an index, with labels of its own: use --index {index}")
+        for _ in read_index(index):  # a bad line raises
+            pass
+        origins = {label: Origin(index, label) for label in ("spam", "ham")}
+        return (
+            (origins[label], File(path, self._least, True)) for label, path in read_index(index)
+        )
+
+    def _file(self, path: str, size: int, demand: Demand) -> Iterable[File | Mail | Skipped]:
+        if path[-4:].lower() == ".eml":
+            return [File(path, self._least, True)]
+        file = File(path, max(demand, self._least), False)
+        return read_file(*file) if size > _SHARED_FILE_BYTES or path.endswith(".gz") else [file]
+
+    def _folder(self, top: str) -> Iterator[File | Mail | Skipped]:
+        """Every file below, in name order. Of a Maildir, only `cur` and `new` are its mail."""
+        pending, seen = [top], set()
+        while pending:
+            folder = pending.pop()
+            if (real := os.path.realpath(folder)) in seen:
+                continue
+            seen.add(real)
+            try:
+                if maildir.is_maildir(folder):
+                    yield from (File(path, self._least, True) for path in maildir.messages(folder))
+                    continue
+                names = sorted(name for name in os.listdir(folder) if not name.startswith("."))
+            except OSError as error:
+                yield Skipped(folder, f"unreadable ({str(error.strerror).lower()})")
+                continue
+            inner, prefix = [], os.path.join(folder, "")
+            for name in names:
+                path = prefix + name
+                try:
+                    status = os.stat(path)
+                except OSError:
+                    yield Skipped(path, "not mail (a link to nothing)")
+                    continue
+                if stat.S_ISDIR(status.st_mode):
+                    inner.append(path)
+                elif stat.S_ISREG(status.st_mode):
+                    yield from self._file(path, status.st_size, Demand.HEADERS)
+            pending += reversed(inner)
+
+
+def open_job(job: Job, tally: Tally) -> Iterator[tuple[Origin, Mail]]:
+    """The messages of a job. They and whatever else it held are counted in `tally`."""
+    for origin, item in job:
+        for found in read_file(*item) if isinstance(item, File) else (item,):
+            if isinstance(found, Mail):
+                tally.found[origin.path] += 1
+                yield origin, found
+            else:
+                tally.skip(origin, found)
+
+
+def _held_bytes(entry: tuple[Origin, File | Mail | Skipped]) -> int:
+    return len(entry[1].raw) if isinstance(entry[1], Mail) else 0
+
+
+def _opens_as_index(path: str) -> bool:
+    if path[-4:].lower() == ".eml":
+        return False
+    with open(path, "rb", buffering=0) as file:
+        return is_index(file.read(1024))

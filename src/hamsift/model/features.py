@@ -1,0 +1,158 @@
+"""Messages as sets of hashed features, in three blocks, for a batch at a time."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hamsift.mail.message import Message
+from hamsift.model.passages import BLOCK_MASK, BLOCKS, CHARACTERS, PAIRS, Passages, Place
+from hamsift.text.words import LETTERS, SHAPES, Hashes, Indexes, find_words, mix
+
+# Raise this whenever a message would get other features: tables are then rebuilt from the ledger.
+VERSION = 1
+SLOT_BITS = 22
+SLOTS = 1 << SLOT_BITS
+# A feature sorts as one 32-bit key, its row above its slot, and that bounds a batch.
+MOST_MESSAGES = (1 << 32 - SLOT_BITS) // BLOCKS
+
+_SLOT_SHIFT = np.uint64(64 - SLOT_BITS)
+_SALT = np.uint64(0xA24BAED4963EE407)
+_RUN_SALT = np.uint32(0x9E3779B1)
+
+Keys = NDArray[np.uint32]
+
+
+class Features(NamedTuple):
+    """Row `BLOCKS * message + block` holds `slots[bounds[row]:bounds[row + 1]]`, never none."""
+
+    slots: NDArray[np.int32]
+    bounds: Indexes
+
+    @property
+    def messages(self) -> int:
+        return (len(self.bounds) - 1) // BLOCKS
+
+    @property
+    def sizes(self) -> Indexes:
+        return self.bounds[1:] - self.bounds[:-1]
+
+    def between(self, first: int, last: int) -> "Features":
+        """The messages from `first` up to, but without, `last`."""
+        bounds = self.bounds[BLOCKS * first : BLOCKS * last + 1]
+        return Features(self.slots[bounds[0] : bounds[-1]], bounds - bounds[0])
+
+    def sums(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
+        """The total for each row, of a value for each slot."""
+        return np.add.reduceat(values, self.bounds[:-1])
+
+
+def pack(features: Features) -> list[bytes]:
+    """Each message's features for storing: the size of each block, then the slots."""
+    sizes = features.sizes.astype("<i4").reshape(-1, BLOCKS)
+    data, bounds = features.slots.astype("<i4").tobytes(), (4 * features.bounds[::BLOCKS]).tolist()
+    return [row.tobytes() + data[a:b] for row, (a, b) in zip(sizes, pairwise(bounds), strict=True)]
+
+
+def unpack(packed: Sequence[bytes]) -> Features:
+    """The features of any number of stored messages. Damaged ones raise ValueError."""
+    sizes = np.frombuffer(b"".join([one[: 4 * BLOCKS] for one in packed]), dtype="<i4")
+    slots = np.frombuffer(b"".join([one[4 * BLOCKS :] for one in packed]), dtype="<i4")
+    bounds = np.concatenate(([0], np.cumsum(sizes)))
+    if bounds[-1] != len(slots) or sizes.min() < 1 or slots.view("<u4").max() >= SLOTS:
+        raise ValueError("stored features are damaged")
+    return Features(slots, bounds)
+
+
+class _Found(NamedTuple):
+    keys: Keys
+    name: Callable[[int], str]  # spells out the feature at an index of `keys`
+
+
+def featurize(messages: list[Message]) -> Features:
+    """The features of up to `MOST_MESSAGES` messages."""
+    if len(messages) > MOST_MESSAGES:
+        raise ValueError(f"a batch holds at most {MOST_MESSAGES} messages")
+    keys = np.concatenate([found.keys for found in _find(messages)])
+    keys.sort()
+    keys = np.compress(np.concatenate(([True], keys[1:] != keys[:-1])), keys)
+    rows = np.arange(BLOCKS * len(messages) + 1, dtype=np.uint32) << SLOT_BITS
+    bounds = np.searchsorted(keys, rows)
+    keys &= SLOTS - 1
+    return Features(keys.view(np.int32), bounds)
+
+
+def name_features(message: Message) -> list[str]:
+    """What each of the message's features stands for, in the order of `featurize`."""
+    names: dict[int, str] = {}
+    for found in _find([message]):
+        for index, key in enumerate(found.keys.tolist()):
+            if key not in names:
+                names[key] = found.name(index)
+    return [names[key] for key in sorted(names)]
+
+
+def _find(messages: list[Message]) -> Iterator[_Found]:
+    passages = Passages(messages)
+    yield from _words(passages.texts, passages.places, passages.ends, LETTERS)
+    if passages.shapes:
+        yield from _words(passages.shapes, passages.shape_places, passages.shape_ends, SHAPES)
+    yield _runs(passages.openings)
+
+
+def _words(
+    texts: list[str], places: list[Place], ends: list[int], alphabet: bytes
+) -> Iterator[_Found]:
+    """Each place itself, its words, and the pairs of neighbours where they count."""
+    codes = np.array([place.code for place in places], dtype=np.uint64)
+    owners = np.searchsorted(ends, np.arange(len(texts)), side="right")
+    rows = (BLOCKS * owners + (codes & BLOCK_MASK).view(np.intp) << SLOT_BITS).astype(np.uint32)
+    salts = codes * _SALT
+    yield _Found(_keys(salts, rows), lambda index: places[index].name)
+
+    words = find_words(texts, alphabet)
+    last_words = np.cumsum(words.counts) - 1
+
+    def spell(first: int, count: int) -> str:
+        where = places[int(np.searchsorted(last_words, first))].name
+        return f"{where}: " + " ".join(map(words.spelling, range(first, first + count)))
+
+    hashes = salts.repeat(words.counts)
+    hashes += words.hashes
+    word_rows = rows.repeat(words.counts)
+    yield _Found(_keys(hashes, word_rows), lambda index: spell(index, 1))
+
+    paired = (codes & PAIRS != 0).repeat(words.counts)
+    if paired.any():
+        paired[last_words] = False
+        keys = np.compress(paired[:-1], _keys(mix(hashes[:-1], hashes[1:]), word_rows[:-1]))
+        yield _Found(keys, lambda index: spell(int(np.flatnonzero(paired)[index]), 2))
+
+
+def _runs(openings: list[bytes]) -> _Found:
+    """Every run of three bytes. They catch case, punctuation and words broken up on purpose."""
+    data = b"\0\0".join([*openings, bytes(3)])
+    runs = np.ndarray(len(data) - 3, dtype="<u4", buffer=data, strides=(1,)) << np.uint32(8)
+    runs |= np.uint32(1)
+    runs *= _RUN_SALT
+    runs >>= 32 - SLOT_BITS
+    rows = np.arange(CHARACTERS, BLOCKS * len(openings), BLOCKS, dtype=np.uint32) << SLOT_BITS
+    # A run that starts in a gap would take in the next message, so it repeats the run before it.
+    sizes = [len(opening) + 2 for opening in openings]
+    ends = np.cumsum(sizes) - 1
+    runs[ends] = runs[ends - 1] = runs[ends - 2]
+    runs |= rows.repeat(sizes)
+
+    def spell(index: int) -> str:
+        run = data[index : index + 3].rstrip(b"\0").decode(errors="backslashreplace")
+        return f'characters: "{run}"'
+
+    return _Found(runs, spell)
+
+
+def _keys(hashes: Hashes, rows: Keys) -> Keys:
+    keys = (hashes >> _SLOT_SHIFT).astype(np.uint32)
+    keys |= rows
+    return keys

@@ -1,0 +1,107 @@
+"""From a score to a verdict and its reasons."""
+
+import math
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from hamsift.mail.message import Message
+from hamsift.model import scoring, starter
+from hamsift.model.features import Features, featurize, name_features
+from hamsift.model.passages import BLOCKS
+from hamsift.model.table import HAM, SPAM, Table
+from hamsift.text.fold import fold
+
+ENOUGH_LESSONS = 20  # of each label, before anything but a copy of known spam is junked
+NOT_MAIL = "it has no mail headers"
+
+
+class Verdict(NamedTuple):
+    verdict: Literal["spam", "unsure", "ham"]
+    probability: float
+    log_odds: float
+    cut: float  # the log-odds from which this message counts as spam
+    notes: tuple[str, ...]  # what kept the message from being read whole
+
+
+class Clue(NamedTuple):
+    term: str
+    spam: int  # lessons of each label that hold the term
+    ham: int
+    contribution: float
+
+
+class Explanation(NamedTuple):
+    """The clues' contributions and the remainder add up to the verdict's log-odds."""
+
+    verdict: Verdict
+    clues: list[Clue]
+    remainder: float
+    text: str
+    signs: list[str]
+    attachments: list[str]
+
+
+class Judge:
+    """Judges by one table. It touches no file, so worker processes can share it."""
+
+    def __init__(self, table: Table, use_starter: bool, spam_cut: float, ham_cut: float) -> None:
+        self.table = table
+        self._starter = starter.load() if use_starter else None
+        self._spam_cut, self._ham_cut = _log_odds(spam_cut), _log_odds(ham_cut)
+
+    @property
+    def ready(self) -> bool:
+        return min(self.table.spam, self.table.ham) >= ENOUGH_LESSONS
+
+    def verdicts(self, messages: list[Message]) -> list[Verdict]:
+        features = featurize(messages)
+        blocks = scoring.block_scores(self.table, features, self._starter).astype(np.float64)
+        scores = blocks.sum(axis=1)
+        cuts = np.full(len(messages), self._spam_cut)
+        allowed = np.full(len(messages), True) if self.ready else self._copies_of_spam(features)
+        probabilities = 1 / (1 + np.exp(-scores.clip(-700, 700)))
+        verdicts = []
+        for message, score, probability, cut, may_junk in zip(
+            messages, scores.tolist(), probabilities.tolist(), cuts.tolist(), allowed.tolist(),
+            strict=True,
+        ):  # fmt: skip
+            notes = tuple(message.limits) if message.headers else (*message.limits, NOT_MAIL)
+            if may_junk and score >= cut:
+                verdicts.append(Verdict("spam", probability, score, cut, notes))
+            elif score >= self._ham_cut:
+                verdicts.append(Verdict("unsure", probability, score, cut, notes))
+            else:
+                verdicts.append(Verdict("ham", probability, score, cut, notes))
+        return verdicts
+
+    def explain(self, message: Message, most: int) -> Explanation:
+        features = featurize([message])
+        shares = scoring.contributions(self.table, features, self._starter)
+        rows = self.table.rows[features.slots]
+        names = name_features(message)
+        clues = [
+            Clue(names[index], int(rows[index, SPAM]), int(rows[index, HAM]), float(shares[index]))
+            for index in np.argsort(-np.abs(shares), kind="stable")[:most].tolist()
+            if shares[index]
+        ]
+        verdict = self.verdicts([message])[0]
+        remainder = verdict.log_odds - math.fsum(clue.contribution for clue in clues)
+        text, disguises = fold("\n".join([message.subject, *message.texts]).replace("\r", ""))
+        signs = [*disguises, *(["hidden text"] if message.hidden else [])]
+        attachments = [part.filename for part in message.parts if part.filename]
+        return Explanation(verdict, clues, remainder, text, signs, attachments)
+
+    def _copies_of_spam(
+        self, features: Features
+    ) -> np.ndarray[tuple[int, ...], np.dtype[np.bool_]]:
+        """Which messages are, in every block, nearly all made of what only spam lessons hold."""
+        rows = self.table.rows.take(features.slots, axis=0)
+        known = features.sums((rows[:, SPAM] > 0).astype(np.float32)) / features.sizes
+        # The more spam is known, the more of any message it covers by chance.
+        needed = 1 - 0.3 / (1 + self.table.spam / 200)
+        return np.asarray((known.reshape(-1, BLOCKS) >= needed).all(axis=1))
+
+
+def _log_odds(probability: float) -> float:
+    return math.log(probability / (1 - probability))

@@ -1,0 +1,100 @@
+"""The log-odds that a message is spam, as a sum over its features."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hamsift.model.features import Features
+from hamsift.model.passages import BLOCKS, TEXT
+from hamsift.model.starter import STEPS
+from hamsift.model.table import HAM, SPAM, WEIGHT, Table
+
+Floats = NDArray[np.float32]
+
+_PRIOR_STRENGTH = 0.01  # in messages: how firmly an unseen feature is held to be neutral
+_TELLING = 3.5  # the log-odds, about 97%, from which a feature counts as evidence
+_FEW_CLUES = 5  # keeps the mean of a handful of telling features modest
+_FEW_FEATURES = 20
+# For text, headers and characters. They bring the sum onto the scale of true log-odds.
+_EVIDENCE_WEIGHTS = np.array([0.135, 0.27, 0.11], dtype=np.float32)
+_CORRECTION_WEIGHTS = np.array([0.45, 0.45, 0.36], dtype=np.float32)
+_STARTER_WEIGHT = 0.27
+_STARTER_HALF_LIFE = 5_000  # in lessons of the rarer label
+
+
+class Term(NamedTuple):
+    """One addend of the score: each feature's value, times a factor for its row."""
+
+    values: Floats
+    factors: Floats
+
+
+def evidence(spam: Floats, ham: Floats, all_spam: int, all_ham: int) -> Floats:
+    """Naive Bayes: ln(f / (1 - f)), where f is a feature's smoothed probability of spam.
+
+    >>> spam, ham = np.float32([8, 0, 0]), np.float32([2, 0, 1])
+    >>> [round(odds, 1) for odds in evidence(spam, ham, all_spam=10, all_ham=10).tolist()]
+    [1.4, 0.0, -5.3]
+    """
+    seen = spam + ham
+    in_spam, in_ham = spam * np.float32(1 / all_spam), ham * np.float32(1 / all_ham)
+    # f = (strength / 2 + seen * p) / (strength + seen), with p = in_spam / (in_spam + in_ham)
+    prior = in_spam + in_ham
+    prior *= np.float32(_PRIOR_STRENGTH / 2)
+    prior += np.float32(1e-20)
+    for share in (in_spam, in_ham):
+        share *= seen
+        share += prior
+    in_spam /= in_ham
+    np.log(in_spam, out=in_spam)
+    return in_spam
+
+
+def row_scales(features: Features) -> Floats:
+    """The value of a present feature in each row, so that long and short rows weigh alike."""
+    return (3 * (features.sizes + _FEW_FEATURES)).astype(np.float32) ** np.float32(-0.5)
+
+
+def correction_weights(features: Features) -> Floats:
+    return np.tile(_CORRECTION_WEIGHTS, features.messages)
+
+
+def terms(table: Table, features: Features, starter: NDArray[np.int8] | None) -> list[Term]:
+    rows = table.rows.take(features.slots, axis=0)
+    scales = row_scales(features)
+    found = [Term(rows[:, WEIGHT], scales * correction_weights(features))]
+    if table.spam and table.ham:
+        odds = evidence(rows[:, SPAM].copy(), rows[:, HAM].copy(), table.spam, table.ham)
+        telling = (np.abs(odds) > _TELLING).astype(np.float32)
+        odds *= telling
+        clues = features.sums(telling) + _FEW_CLUES
+        found.append(Term(odds, np.tile(_EVIDENCE_WEIGHTS, features.messages) / clues))
+    if starter is not None:
+        factors = np.zeros_like(scales)
+        factors[TEXT::BLOCKS] = scales[TEXT::BLOCKS] * (
+            starter_share(table) * _STARTER_WEIGHT / STEPS
+        )
+        found.append(Term(starter.take(features.slots).astype(np.float32), factors))
+    return found
+
+
+def starter_share(table: Table) -> float:
+    """How much of its full weight the starter still has."""
+    return _STARTER_HALF_LIFE / (_STARTER_HALF_LIFE + min(table.spam, table.ham))
+
+
+def block_scores(table: Table, features: Features, starter: NDArray[np.int8] | None) -> Floats:
+    """The log-odds from each block, a line for each message. A line's sum is the message's."""
+    scores = np.zeros(len(features.bounds) - 1, dtype=np.float32)
+    for term in terms(table, features, starter):
+        scores += features.sums(term.values) * term.factors
+    return scores.reshape(-1, BLOCKS)
+
+
+def contributions(table: Table, features: Features, starter: NDArray[np.int8] | None) -> Floats:
+    """What each feature adds to its message's log-odds."""
+    shares = np.zeros(len(features.slots), dtype=np.float32)
+    for term in terms(table, features, starter):
+        shares += term.values * term.factors.repeat(features.sizes)
+    return shares

@@ -1,0 +1,90 @@
+"""What has been learned, for each slot, and its snapshot on disk."""
+
+import mmap
+import os
+import struct
+import zlib
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hamsift.model.features import SLOTS, VERSION
+
+# The columns of a row. Counts are whole numbers, which these floats hold exactly.
+SPAM, HAM, WEIGHT, GRADIENTS = range(4)
+COLUMNS = 4
+
+_HEADER = struct.Struct("<8s7q")
+_MAGIC = b"hamsiftT"
+_HEADER_BYTES = 4096
+_FILE_BYTES = _HEADER_BYTES + SLOTS * COLUMNS * 4
+
+
+class Mark(NamedTuple):
+    """A point in a ledger's history."""
+
+    position: int = 0  # how many changes there have been
+    fitted: int = 0  # the position of the last full fit
+    stamp: int = 0  # tells this history from another of the same length
+
+
+class Table:
+    def __init__(self, rows: NDArray[np.float32] | None = None) -> None:
+        # Anonymous memory reads as zeros and costs nothing until it is written.
+        self.rows = np.zeros((SLOTS, COLUMNS), dtype=np.float32) if rows is None else rows
+        self.spam = 0
+        self.ham = 0
+        self.mark = Mark()
+
+    @property
+    def cells(self) -> NDArray[np.float32]:
+        """The rows end to end: NumPy scatters into one dimension several times faster."""
+        return self.rows.reshape(-1)
+
+
+def save(table: Table, path: str) -> None:
+    """Replace the snapshot in one step, so that a reader sees the old one or the new."""
+    draft = f"{path}.{os.getpid()}-{id(table)}.draft"
+    fields = (VERSION, *table.mark, table.spam, table.ham)
+    header = _HEADER.pack(_MAGIC, *fields, _checksum(fields, table.rows))
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+            if os.geteuid() == 0:  # root must not lock the home's owner out of their table
+                owner = os.stat(os.path.dirname(path))
+                os.fchown(file.fileno(), owner.st_uid, owner.st_gid)
+            file.write(header.ljust(_HEADER_BYTES, b"\0"))
+            file.write(table.rows.data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, path)
+    finally:
+        if os.path.exists(draft):
+            os.unlink(draft)
+
+
+def load(path: str) -> Table | None:
+    """The snapshot, or None if it is missing, torn or of another version.
+
+    It is mapped copy-on-write: processes share its pages, and a change stays private.
+    """
+    try:
+        with open(path, "rb", buffering=0) as file:
+            if os.fstat(file.fileno()).st_size != _FILE_BYTES:
+                return None
+            memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+    except OSError:
+        return None
+    magic, *fields, checksum = _HEADER.unpack_from(memory)
+    rows = np.frombuffer(memory, dtype="<f4", offset=_HEADER_BYTES).reshape(SLOTS, COLUMNS)
+    if (magic, fields[0], checksum) != (_MAGIC, VERSION, _checksum(tuple(fields), rows)):
+        return None
+    table = Table(rows)
+    table.mark, table.spam, table.ham = Mark(*fields[1:4]), fields[4], fields[5]
+    return table
+
+
+def _checksum(fields: tuple[int, ...], rows: NDArray[np.float32]) -> int:
+    """Over the header and a sample of each MiB: reading all would slow every delivery."""
+    stripes = rows.reshape(64, -1)
+    return zlib.crc32(repr(fields).encode() + stripes[:, :256].tobytes() + rows[-64:].tobytes())

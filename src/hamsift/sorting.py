@@ -1,0 +1,88 @@
+"""A Maildir's spam moved to its Junk folder."""
+
+import os
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from hamsift.errors import InputError
+from hamsift.filter import Filter
+from hamsift.ledger import moves, reading
+from hamsift.ledger.database import Database
+from hamsift.mail import maildir
+from hamsift.mail.extract import extract
+from hamsift.mail.files import Demand, Mail, read_file
+from hamsift.mail.identity import identify
+from hamsift.mail.message import header_text
+from hamsift.mail.sources import Mailbag
+from hamsift.model.judge import Verdict
+
+Reason = Literal["", "moved back", "taught as ham", "flagged or answered", "gone"]
+
+
+class Sorted(NamedTuple):
+    source: str
+    verdict: Verdict
+    moved: bool  # or would be, in a dry run
+    kept_because: Reason = ""  # why spam was left where it is
+    subject: str = ""
+
+
+class Sorter:
+    def __init__(self, spam_filter: Filter, inbox: str, junk: str = "") -> None:
+        if not maildir.is_maildir(inbox):
+            raise InputError(f"{inbox} is not a Maildir: it has no cur and new folders")
+        self.junk = maildir.junk_folder(inbox, junk or spam_filter.settings.junk_folder)
+        if maildir.is_subfolder(inbox):
+            raise InputError(f"{inbox} is a folder inside a Maildir: name the Maildir itself")
+        self.mailbag = Mailbag([inbox])
+        self._filter = spam_filter
+        self._mailbox = os.fsencode(os.path.realpath(inbox))
+        self._moved_now: set[bytes] = set()
+
+    def sort(self, *, dry_run: bool) -> Iterator[Sorted]:
+        for verdicts in self._filter.check_mail(self.mailbag):
+            with self._filter.lock:
+                database = self._filter.database()
+                plans = [self._plan(database, source, verdict) for source, verdict in verdicts]
+                if database and not dry_run:
+                    self._carry_out(database, plans)
+            yield from (plan for plan, _ in plans)
+
+    def _plan(self, database: Database | None, path: str, verdict: Verdict) -> tuple[Sorted, bytes]:
+        if verdict.verdict != "spam" or database is None:
+            return Sorted(path, verdict, False), b""
+        [mail] = read_file(path, Demand.NOTHING, single=True)
+        if not isinstance(mail, Mail):
+            return Sorted(path, verdict, False, "gone"), b""
+        taken = extract(mail.raw)
+        identity = identify(mail.raw, taken)
+        reason: Reason = ""
+        label = reading.label_of(database, identity)
+        if label == "ham":
+            reason = "taught as ham"
+        elif identity not in self._moved_now and moves.was_moved(database, self._mailbox, identity):
+            reason = "moved back"
+        elif not {"F", "R"}.isdisjoint(maildir.flags(path)):
+            reason = "flagged or answered"
+        subject = header_text(taken.headers, "subject")
+        return Sorted(path, verdict, not reason, reason, subject), identity
+
+    def _carry_out(self, database: Database, plans: list[tuple[Sorted, bytes]]) -> None:
+        waiting = {identity for plan, identity in plans if plan.moved} - self._moved_now
+        if not any(plan.moved for plan, _ in plans):
+            return
+        maildir.create(self.junk)
+        # Recorded first: a crash in between leaves spam in the inbox, and never moves mail twice.
+        moves.record(database, self._mailbox, waiting)
+        try:
+            for number, (plan, identity) in enumerate(plans):
+                if not plan.moved:
+                    continue
+                try:
+                    maildir.move(plan.source, self.junk)
+                except FileNotFoundError:  # a mail program renamed it; the next run finds it
+                    plans[number] = plan._replace(moved=False, kept_because="gone"), identity
+                else:
+                    self._moved_now.add(identity)
+        finally:
+            moves.erase(database, self._mailbox, waiting - self._moved_now)

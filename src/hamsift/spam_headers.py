@@ -1,0 +1,27 @@
+"""A verdict as the X-Spam-* headers that mail rules know from SpamAssassin."""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from hamsift.model.judge import Verdict
+
+PREFIX = "x-spam-"
+REQUIRED = 5.0
+_MOST_STARS = 50
+
+
+def points(verdict: "Verdict") -> float:
+    """The score on SpamAssassin's scale, to one decimal: 5.0 or more for spam, and only for spam."""
+    score = round(REQUIRED * verdict.log_odds / max(verdict.cut, 1), 1) + 0.0  # never "-0.0"
+    return max(score, REQUIRED) if verdict.verdict == "spam" else min(score, REQUIRED - 0.1)
+
+
+def spam_headers(verdict: "Verdict") -> list[tuple[str, str]]:
+    """They hold nothing from the message. Rules look for "Yes" anywhere, so "Bayes" is not said."""
+    spam, score = verdict.verdict == "spam", points(verdict)
+    status = (
+        f"{'Yes' if spam else 'No'}, score={score:.1f} required={REQUIRED:.1f}"
+        f" verdict={verdict.verdict} probability={verdict.probability:.4f}"
+    )
+    headers = [("X-Spam-Flag", "YES")] if spam else []
+    headers += [("X-Spam-Status", status), ("X-Spam-Level", "*" * min(int(score), _MOST_STARS))]
+    return headers + [("X-Spam-Note", note) for note in verdict.notes]

@@ -1,0 +1,1 @@
+"""Folding, words and hashing, for the filter and for any other text."""

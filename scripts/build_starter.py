@@ -15,7 +15,7 @@ import numpy as np
 from hamsift.batches import batches
 from hamsift.mail.extract import extract
 from hamsift.mail.identity import identify
-from hamsift.mail.message import read
+from hamsift.mail.message import Message, read
 from hamsift.mail.sources import Mailbag
 from hamsift.model import starter, training
 from hamsift.model.features import SLOTS, featurize
@@ -26,25 +26,25 @@ FOLDERS = {"spam": ("spam", "spam_2"), "ham": ("easy_ham", "easy_ham_2", "hard_h
 FEWEST_MESSAGES = 3  # a rarer term says more about one message than about spam
 
 
-def examples(corpus: Path) -> list[training.Examples]:
+def read_corpus(corpus: Path) -> dict[bytes, tuple[Message, bool]]:
     lessons = {}
     for label, folders in FOLDERS.items():
         for _, mail in Mailbag([corpus / folder for folder in folders], label):
             taken = extract(mail.raw)
             message = read(taken)._replace(headers=[], links=[])
             lessons[identify(mail.raw, taken)] = (message, label == "spam")
-    shuffled = [lessons[identity] for identity in sorted(lessons)]
-    return [
-        training.Examples(featurize([m for m, _ in batch]), np.array([spam for _, spam in batch]))
-        for batch in batches(shuffled, lambda _: 0)
-    ]
+    return lessons
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Build the starter model.")
     parser.add_argument("corpus", type=Path)
-    lessons = examples(parser.parse_args().corpus)
-    rows = training.fit(lambda: lessons).rows
+    corpus = read_corpus(parser.parse_args().corpus)
+    lessons = [
+        training.Examples(featurize([m for m, _ in batch]), np.array([spam for _, spam in batch]))
+        for batch in batches((corpus[identity] for identity in sorted(corpus)), lambda _: 0)
+    ]
+    rows = training.fit(lessons).rows
 
     of_text = np.zeros(SLOTS, dtype=np.bool_)
     for features, _ in lessons:
@@ -52,7 +52,7 @@ def main() -> None:
         of_text[features.slots[(blocks == TEXT).repeat(features.sizes)]] = True
     kept = of_text & (rows[:, SPAM] + rows[:, HAM] >= FEWEST_MESSAGES)
     weights = np.rint(rows[:, WEIGHT] * kept * starter.STEPS).clip(-127, 127).astype(np.int8)
-    size = Path(starter.PATH).write_bytes(starter.pack(weights))
+    size = Path(starter.PATH).write_bytes(starter.pack(weights, corpus))
     print(f"{np.count_nonzero(weights):,} weights, {size:,} bytes")
 
 

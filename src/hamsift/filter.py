@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 Label = Literal["spam", "ham"]
 
-_ENTRIES_AT_ONCE = 2_000
+_ENTRIES_AT_ONCE = 1_000
 _BYTES_AT_ONCE = 16 << 20
 
 
@@ -132,13 +132,13 @@ class Filter:
     ) -> Receipt:
         from hamsift import intake
 
-        return self._record(intake.entries(_checked(*lesson) for lesson in lessons), by, "python")
+        return self.record(intake.entries(_checked(*lesson) for lesson in lessons), by, "python")
 
     def forget(self, raw: bytes, *, by: str | None = None) -> Receipt:
         """Take away a message's label, as if it had never been learned."""
         from hamsift import intake
 
-        return self._record(intake.entries([(_as_bytes(raw), None)]), by, "python")
+        return self.record(intake.entries([(_as_bytes(raw), None)]), by, "python")
 
     def learn_mail(
         self,
@@ -161,7 +161,7 @@ class Filter:
                 self.progress("Reading", done, None)
                 yield from some
 
-        return self._record(entries(), by, how, publish=True)
+        return self.record(entries(), by, how, publish=True)
 
     def lessons(
         self, selection: "Selection | None" = None, most: int | None = None
@@ -253,9 +253,10 @@ class Filter:
             ledger.create(self.home.ledger)
         return self._attach(self.home.ledger if self.home else None)
 
-    def _record(
+    def record(
         self, entries: Iterable["Entry"], by: str | None, how: str, *, publish: bool = False
     ) -> Receipt:
+        """Write lessons that `intake` has made ready, as one batch."""
         from hamsift.ledger import writing
 
         batch = writing.Batch(by or _user(), how)

@@ -92,7 +92,7 @@ def build(database: Database, progress: Progress) -> Table:
 
 
 def fit(database: Database, head: Mark, progress: Progress) -> Table:
-    total, done = training.PASSES * sum(reading.counts(database, head.fitted).values()), 0
+    total, done = sum(reading.counts(database, head.fitted).values()), 0
 
     def lessons() -> Iterator[training.Examples]:
         nonlocal done
@@ -101,7 +101,7 @@ def fit(database: Database, head: Mark, progress: Progress) -> Table:
             done += len(page)
             progress("Fitting", done, total)
 
-    table = training.fit(lessons)
+    table = training.fit(lessons())
     table.mark = Mark(head.fitted, head.fitted, reading.stamp_at(database, head.fitted))
     return table
 

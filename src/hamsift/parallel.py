@@ -27,8 +27,7 @@ def spread(work: Callable[[Job], Result], jobs: Iterable[Job], workers: int) -> 
     The standard pools will not do: their workers outlive a killed parent, and hold its locks.
     """
     jobs = iter(jobs)
-    # One worker more than cores keeps them busy while this process is slow to hand out a job.
-    first = list(islice(jobs, workers + 1))
+    first = list(islice(jobs, max(workers, 1)))
     if workers < 2 or len(first) < 2:
         yield from map(work, chain(first, jobs))
         return

@@ -10,7 +10,7 @@ _MOST_STARS = 50
 
 
 def points(verdict: "Verdict") -> float:
-    """The score on SpamAssassin's scale, to one decimal: 5.0 or more for spam, and only for spam."""
+    """The score on SpamAssassin's scale, to one decimal: 5.0 or more for spam, and only then."""
     score = round(REQUIRED * verdict.log_odds / max(verdict.cut, 1), 1) + 0.0  # never "-0.0"
     return max(score, REQUIRED) if verdict.verdict == "spam" else min(score, REQUIRED - 0.1)
 

@@ -15,6 +15,8 @@ def main() -> None:
 
         pipe.run(arguments)
     gc.set_threshold(50_000)  # reading mail makes many objects and hardly any cycles
+    # Freeing one large block teaches glibc to keep NumPy's scratch memory between batches.
+    bytes(16 << 20)
     from hamsift.cli.commands import run
 
     run()

@@ -139,7 +139,7 @@ def create(path: str) -> None:
         os.close(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
         with closing(_connect(draft)) as connection:
             connection.executescript(
-                f"PRAGMA page_size = 16384; BEGIN; {_SCHEMA} COMMIT; PRAGMA journal_mode = WAL;"
+                f"PRAGMA page_size = 32768; BEGIN; {_SCHEMA} COMMIT; PRAGMA journal_mode = WAL;"
             )
         os.link(draft, path)
     except FileExistsError:

@@ -13,7 +13,7 @@ class _Compressor(threading.local):
     """A compressor is slow to make, and threads cannot share one."""
 
     def __init__(self) -> None:
-        self.compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
+        self.compress = zstandard.ZstdCompressor(level=-1, write_checksum=True).compress
 
 
 _compressor = _Compressor()

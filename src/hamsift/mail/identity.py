@@ -1,12 +1,14 @@
 """The name of a message, the same wherever and however it was delivered."""
 
 import hashlib
+import re
 
 from hamsift.mail.extract import Extract
 from hamsift.mail.headers import by_name
 
 _AUTHORS_FIELDS = ("from", "to", "cc", "subject", "date", "message-id")
 _BODY_BYTES = 8 << 20
+_ESCAPED_FROM = re.compile(rb"\n>++From ")
 
 
 def identify(raw: bytes, extract: Extract) -> bytes:
@@ -18,5 +20,6 @@ def identify(raw: bytes, extract: Extract) -> bytes:
     fields, body = by_name(extract.headers), extract.body_start
     written = "\0".join([fields.get(name, "") for name in _AUTHORS_FIELDS])
     digest = hashlib.sha256(written.encode().translate(None, b" \t\n") + b"\0")
-    digest.update(raw[body : body + 2 * _BODY_BYTES].translate(None, b"\r\n>")[:_BODY_BYTES])
+    text = b"\n" + raw[body : body + 2 * _BODY_BYTES].replace(b"\r", b"")[:_BODY_BYTES]
+    digest.update((_ESCAPED_FROM.sub(b"\nFrom ", text) if b">From " in text else text).rstrip())
     return digest.digest()[:16]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from hamsift.errors import InputError
 
-_LINE = re.compile(r"""["']?(spam|ham)["']?[\s,;]+["']?(.*?)["']?""", re.IGNORECASE)
+_LINE = re.compile(r"""["']?(spam|ham)["']?[\s,;]+(.*)""", re.IGNORECASE)
 _OPENING = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|#.*\n)*+(?:spam|ham)[ \t,;]+\S", re.IGNORECASE)
 _LONGEST_LINE = 5_000
 
@@ -29,4 +29,11 @@ def read_index(index: str) -> Iterator[tuple[str, str]]:
                     f"{index}, line {number}: expected 'spam PATH' or 'ham PATH' in UTF-8,"
                     f" found {text[:60]!r}"
                 )
-            yield entry[1].lower(), entry[2] if entry[2][0] == "/" else folder + entry[2]
+            path = entry[2].strip("\"'")
+            yield entry[1].lower(), path if path.startswith("/") else folder + path
+
+
+def check_index(index: str) -> None:
+    """Raise for the first bad line, so that nothing is learned from a faulty index."""
+    for _ in read_index(index):
+        pass

@@ -12,7 +12,7 @@ from hamsift.batches import batches
 from hamsift.errors import InputError
 from hamsift.mail import maildir
 from hamsift.mail.files import Demand, Mail, Skipped, read_file, read_stream
-from hamsift.mail.index import is_index, read_index
+from hamsift.mail.index import check_index, is_index, read_index
 
 STDIN = "-"
 _JOB_ITEMS = 512
@@ -123,8 +123,7 @@ class Mailbag:
     def _indexed(self, index: str) -> Iterator[tuple[Origin, File]]:
         if self._label:
             raise InputError(f"{index} is an index, with labels of its own: use --index {index}")
-        for _ in read_index(index):  # a bad line raises
-            pass
+        check_index(index)
         origins = {label: Origin(index, label) for label in ("spam", "ham")}
         return (
             (origins[label], File(path, self._least, True)) for label, path in read_index(index)

@@ -44,6 +44,10 @@ class Features(NamedTuple):
         bounds = self.bounds[BLOCKS * first : BLOCKS * last + 1]
         return Features(self.slots[bounds[0] : bounds[-1]], bounds - bounds[0])
 
+    def only(self, chosen: NDArray[np.bool_]) -> "Features":
+        rows, sizes = chosen.repeat(BLOCKS), self.sizes
+        return Features(self.slots[rows.repeat(sizes)], np.append(0, np.cumsum(sizes[rows])))
+
     def sums(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
         """The total for each row, of a value for each slot."""
         return np.add.reduceat(values, self.bounds[:-1])

@@ -1,9 +1,11 @@
 """From a score to a verdict and its reasons."""
 
 import math
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hamsift.mail.message import Message
 from hamsift.model import scoring, starter
@@ -55,25 +57,20 @@ class Judge:
         return min(self.table.spam, self.table.ham) >= ENOUGH_LESSONS
 
     def verdicts(self, messages: list[Message]) -> list[Verdict]:
-        features = featurize(messages)
+        notes = [tuple(m.limits) if m.headers else (*m.limits, NOT_MAIL) for m in messages]
+        return self.decide(featurize(messages), notes)
+
+    def decide(self, features: Features, notes: Iterable[tuple[str, ...]]) -> list[Verdict]:
         blocks = scoring.block_scores(self.table, features, self._starter).astype(np.float64)
         scores = blocks.sum(axis=1)
-        cuts = np.full(len(messages), self._spam_cut)
-        allowed = np.full(len(messages), True) if self.ready else self._copies_of_spam(features)
+        cuts = np.full(len(scores), self._spam_cut)
+        spam = scores >= cuts
+        if not self.ready:
+            spam &= self._copies_of_spam(features)
+        names = np.where(spam, "spam", np.where(scores >= self._ham_cut, "unsure", "ham"))
         probabilities = 1 / (1 + np.exp(-scores.clip(-700, 700)))
-        verdicts = []
-        for message, score, probability, cut, may_junk in zip(
-            messages, scores.tolist(), probabilities.tolist(), cuts.tolist(), allowed.tolist(),
-            strict=True,
-        ):  # fmt: skip
-            notes = tuple(message.limits) if message.headers else (*message.limits, NOT_MAIL)
-            if may_junk and score >= cut:
-                verdicts.append(Verdict("spam", probability, score, cut, notes))
-            elif score >= self._ham_cut:
-                verdicts.append(Verdict("unsure", probability, score, cut, notes))
-            else:
-                verdicts.append(Verdict("ham", probability, score, cut, notes))
-        return verdicts
+        columns = (column.tolist() for column in (names, probabilities, scores, cuts))
+        return list(map(Verdict, *columns, notes))
 
     def explain(self, message: Message, most: int) -> Explanation:
         features = featurize([message])
@@ -92,9 +89,7 @@ class Judge:
         attachments = [part.filename for part in message.parts if part.filename]
         return Explanation(verdict, clues, remainder, text, signs, attachments)
 
-    def _copies_of_spam(
-        self, features: Features
-    ) -> np.ndarray[tuple[int, ...], np.dtype[np.bool_]]:
+    def _copies_of_spam(self, features: Features) -> NDArray[np.bool_]:
         """Which messages are, in every block, nearly all made of what only spam lessons hold."""
         rows = self.table.rows.take(features.slots, axis=0)
         known = features.sums((rows[:, SPAM] > 0).astype(np.float32)) / features.sizes

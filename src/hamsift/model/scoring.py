@@ -75,7 +75,9 @@ def terms(table: Table, features: Features, starter: NDArray[np.int8] | None) ->
         factors[TEXT::BLOCKS] = scales[TEXT::BLOCKS] * (
             starter_share(table) * _STARTER_WEIGHT / STEPS
         )
-        found.append(Term(starter.take(features.slots).astype(np.float32), factors))
+        # Other blocks all look up slot 0, which spares the processor's cache.
+        slots = features.slots * (factors > 0).repeat(features.sizes)
+        found.append(Term(starter.take(slots).astype(np.float32), factors))
     return found
 
 

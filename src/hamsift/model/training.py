@@ -18,11 +18,13 @@ from hamsift.model.table import COLUMNS, GRADIENTS, HAM, SPAM, WEIGHT, Table
 _RATE = 2.0
 _EPSILON = 0.001
 _NEGLIGIBLE_ERROR = 0.02
+_CLEARLY_RIGHT = 13.0  # the blocks' margins together
+_MOST_KEPT_FEATURES = 12_000_000
 _LARGEST_STEP = 64  # messages at once; fewer while the table knows little
 # The log-odds that a lesson's own message is brought to, clear of the cuts on either side.
 _SPAM_MARGIN, _HAM_MARGIN = 7.5, -2.0
 
-PASSES, REPLAYS = 2, 4
+REPLAYS = 4
 
 
 class Examples(NamedTuple):
@@ -31,6 +33,9 @@ class Examples(NamedTuple):
 
     def between(self, first: int, last: int) -> "Examples":
         return Examples(self.features.between(first, last), self.spam[first:last])
+
+    def only(self, chosen: NDArray[np.bool_]) -> "Examples":
+        return Examples(self.features.only(chosen), self.spam[chosen])
 
 
 def count(table: Table, examples: Examples, change: int = 1) -> None:
@@ -44,16 +49,23 @@ def count(table: Table, examples: Examples, change: int = 1) -> None:
     table.ham += change * (len(examples.spam) - spam)
 
 
-def fit(lessons: Callable[[], Iterable[Examples]]) -> Table:
-    """A table from all the lessons. They are asked for once for each pass, and must be shuffled."""
+def fit(lessons: Iterable[Examples]) -> Table:
+    """A table from all the lessons, which must come shuffled.
+
+    Those that were not clearly right when they came up are gone over a second time.
+    """
     table = Table()
-    for examples in lessons():
+    doubtful: list[Examples] = []
+    for examples in lessons:
         seen = table.spam + table.ham
         count(table, examples)
-        _correct_in_steps(table, examples, seen)
-    for examples in lessons():
-        _correct_in_steps(table, examples, table.spam + table.ham)
-        _insist(table, examples)
+        margins = _correct_in_steps(table, examples, seen)
+        if (margins < _CLEARLY_RIGHT).any():
+            doubtful.append(examples.only(margins < _CLEARLY_RIGHT))
+            if sum(len(some.features.slots) for some in doubtful) > _MOST_KEPT_FEATURES:
+                _review(table, doubtful)
+                doubtful = []
+    _review(table, doubtful)
     return table
 
 
@@ -64,36 +76,44 @@ def teach(table: Table, lesson: Examples, replays: Callable[[], Examples | None]
     everything that the two have in common to its side.
     """
     count(table, lesson)
-    if _correct(table, lesson) and (others := replays()):
+    if _correct(table, lesson)[0] < _CLEARLY_RIGHT and (others := replays()):
         _correct(table, others)
     _insist(table, lesson)
 
 
-def _correct_in_steps(table: Table, examples: Examples, seen: int) -> None:
-    first = 0
+def _review(table: Table, lessons: list[Examples]) -> None:
+    for examples in lessons:
+        _correct_in_steps(table, examples, table.spam + table.ham)
+    for examples in lessons:
+        _insist(table, examples)
+
+
+def _correct_in_steps(table: Table, examples: Examples, seen: int) -> scoring.Floats:
+    margins, first = [], 0
     while first < len(examples.spam):
         last = first + min(1 + (seen + first) // 64, _LARGEST_STEP)
-        _correct(table, examples.between(first, last))
+        margins.append(_correct(table, examples.between(first, last)))
         first = last
+    return np.concatenate(margins)
 
 
-def _correct(table: Table, examples: Examples) -> bool:
-    """One step of gradient descent. Returns whether there was anything to learn."""
+def _correct(table: Table, examples: Examples) -> scoring.Floats:
+    """One step of gradient descent. Returns how far on its right side each message was before."""
     features, cells = examples.features, table.cells
     scales = scoring.row_scales(features)
+    signs = np.where(examples.spam, np.float32(1), np.float32(-1)).repeat(BLOCKS)
     weights = features.slots * np.intp(COLUMNS) + WEIGHT
-    scores = features.sums(cells.take(weights)) * scales
-    errors = examples.spam.repeat(BLOCKS) - 1 / (1 + np.exp(-scores.clip(-30, 30)))
-    wrong = np.abs(errors) > _NEGLIGIBLE_ERROR
-    if not wrong.any():
-        return False
-    sizes = features.sizes
-    weights = np.compress(wrong.repeat(sizes), weights)
-    gradients = (errors * scales)[wrong].repeat(sizes[wrong])
-    squares = weights + (GRADIENTS - WEIGHT)
-    np.add.at(cells, squares, gradients * gradients)
-    np.add.at(cells, weights, _RATE * gradients / np.sqrt(cells.take(squares) + _EPSILON))
-    return True
+    margins = signs * scales * features.sums(cells.take(weights))
+    errors = 1 / (1 + np.exp(np.minimum(margins, 30)))
+    wrong = errors > _NEGLIGIBLE_ERROR
+    if wrong.any():
+        sizes = features.sizes
+        weights = weights[wrong.repeat(sizes)]
+        gradients = (signs * errors * scales)[wrong].repeat(sizes[wrong])
+        squares = weights + (GRADIENTS - WEIGHT)
+        np.add.at(cells, squares, gradients * gradients)
+        np.add.at(cells, weights, _RATE * gradients / np.sqrt(cells.take(squares) + _EPSILON))
+    return np.asarray(margins.reshape(-1, BLOCKS).sum(axis=1))
 
 
 def _insist(table: Table, examples: Examples) -> None:

@@ -1,0 +1,1 @@
+"""Measuring the filter on labelled mail: protocols, figures and the report."""

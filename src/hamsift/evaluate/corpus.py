@@ -1,0 +1,108 @@
+"""Labelled mail, read once and held ready for many trials."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Sequence
+from email.utils import mktime_tz, parsedate_tz
+from typing import NamedTuple
+
+from hamsift import intake, parallel
+from hamsift.batches import batches
+from hamsift.errors import InputError
+from hamsift.ledger import extracts
+from hamsift.ledger.writing import Entry
+from hamsift.mail.message import header_text
+from hamsift.mail.sources import Job, Mailbag, Tally, open_job
+from hamsift.progress import Progress, silent
+
+SPAMASSASSIN_FOLDERS = {"spam": ("spam", "spam_2"), "ham": ("easy_ham", "easy_ham_2", "hard_ham")}
+
+
+class Sample(NamedTuple):
+    source: str
+    folder: str
+    key: int  # from the hash of its bytes; copies of one message share a key
+    entry: Entry
+
+    @property
+    def spam(self) -> bool:
+        return self.entry.label == "spam"
+
+
+def mailbags_of(corpus: str) -> list[Mailbag]:
+    """An index, a folder that holds one, or a folder with the SpamAssassin corpus's folders."""
+    if not os.path.isdir(corpus):
+        return [Mailbag([corpus], labelled=True)]
+    for index in (os.path.join(corpus, "index"), os.path.join(corpus, "full", "index")):
+        if os.path.isfile(index):
+            return [Mailbag([index], labelled=True)]
+    names = sorted(os.listdir(corpus))
+    mailbags = []
+    for label, known in SPAMASSASSIN_FOLDERS.items():
+        folders = [os.path.join(corpus, name) for name in names if name.lower() in (label, *known)]
+        if not folders:
+            raise InputError(
+                f"{corpus} has no index and no folder called {' or '.join(dict.fromkeys((label, *known)))}:"
+                " name the mail with --spam PATH and --ham PATH"
+            )
+        mailbags.append(Mailbag(folders, label))
+    return mailbags
+
+
+def load(mailbags: Sequence[Mailbag], workers: int, progress: Progress = silent) -> list[Sample]:
+    """The messages, oldest first: in the order of an index, or else by when they were received."""
+    samples: list[Sample] = []
+    for mailbag in mailbags:
+        for some, tally in parallel.spread(_read_job, mailbag.jobs(), workers):
+            mailbag.tally.add(tally)
+            samples += some
+            progress("Reading", len(samples), None)
+    if len(mailbags) > 1:
+        samples.sort(key=lambda sample: (_received(sample), sample.key))
+    return with_shared_keys(samples)
+
+
+def samples_of(mail: Iterable[tuple[str, str, bytes, str]]) -> list[Sample]:
+    """Samples from each message's source, folder, bytes and label."""
+    samples = []
+    for batch in batches(mail, lambda one: len(one[2])):
+        entries = intake.entries(one[2:] for one in batch)
+        for (source, folder, raw, _), entry in zip(batch, entries, strict=True):
+            key = int.from_bytes(hashlib.sha256(raw).digest()[:4])
+            samples.append(Sample(source, folder, key, entry))
+    return samples
+
+
+def with_shared_keys(samples: list[Sample]) -> list[Sample]:
+    """Give copies of a message one key, so that no split by key can part them."""
+    keys: dict[bytes, int] = {}
+    return [s._replace(key=keys.setdefault(s.entry.identity, s.key)) for s in samples]
+
+
+def _read_job(job: Job) -> tuple[list[Sample], Tally]:
+    tally = Tally()
+    mail = (
+        (found.source, _folder(origin.path, found.source), found.raw, origin.label)
+        for origin, found in open_job(job, tally)
+    )
+    return samples_of(mail), tally
+
+
+def _folder(named: str, source: str) -> str:
+    """The folder or mbox that a message came from, as a person would call it."""
+    if source.startswith(named) and source != named:
+        return os.path.basename(os.path.normpath(named))
+    below = os.path.relpath(source, os.path.dirname(named) or ".").replace("../", "")
+    return below.partition("/")[0] if "/" in below else os.path.basename(os.path.dirname(source)) or "."
+
+
+def _received(sample: Sample) -> float:
+    """The top Received date, which the recipient's server wrote; the sender's Date may be false."""
+    headers = extracts.unpack(sample.entry.extract).headers
+    for date in (header_text(headers, "received").rpartition(";")[2], header_text(headers, "date")):
+        try:
+            if parts := parsedate_tz(date):
+                return mktime_tz(parts)
+        except (ValueError, OverflowError):
+            continue
+    return 0

@@ -257,6 +257,7 @@ class Filter:
         self, entries: Iterable["Entry"], by: str | None, how: str, *, publish: bool = False
     ) -> Receipt:
         """Write lessons that `intake` has made ready, as one batch."""
+        from hamsift import intake
         from hamsift.ledger import writing
 
         batch = writing.Batch(by or _user(), how)
@@ -265,9 +266,12 @@ class Filter:
             for number, group in enumerate(groups):
                 with self.lock:
                     database, follower = self._open() or self._create()
-                    if number == 0 and len(group) > 1:
-                        announcement.enter_context(follower.building())
-                    writing.record(database, batch, group, features.VERSION)
+                    if number == 0:
+                        judge = self.judge() if group[0].label else None
+                        if len(group) > 1:
+                            announcement.enter_context(follower.building())
+                    judged = intake.with_verdicts(group, judge) if judge and judge.ready else group
+                    writing.record(database, batch, judged, features.VERSION)
                     self._wrote |= batch.id is not None
             if publish and self._wrote:
                 self.publish()

@@ -14,7 +14,7 @@ from hamsift.errors import LedgerError
 from hamsift.home import Home
 from hamsift.ledger import reading
 from hamsift.ledger.database import Database
-from hamsift.model import features, training
+from hamsift.model import caution, features, training
 from hamsift.model import table as snapshots
 from hamsift.model.table import Mark, Table
 from hamsift.progress import Progress
@@ -103,6 +103,7 @@ def fit(database: Database, head: Mark, progress: Progress) -> Table:
 
     table = training.fit(lessons())
     table.mark = Mark(head.fitted, head.fitted, reading.stamp_at(database, head.fitted))
+    _recall(database, table, head.fitted)
     return table
 
 
@@ -113,12 +114,17 @@ def step(database: Database, table: Table, head: Mark) -> None:
     for change in reading.changes(database, table.mark.position, head.position):
         if change.old:
             training.count(table, _examples([change.old]), -1)
+        _recall(database, table, change.position)
         if change.new:
             other = "ham" if change.new.label == "spam" else "spam"
             training.teach(
                 table, _examples([change.new]), partial(_replays, database, change, other)
             )
     table.mark = head
+
+
+def _recall(database: Database, table: Table, position: int) -> None:
+    table.misses = caution.misses(reading.recent(database, position, caution.RECENT_LESSONS))
 
 
 def _replays(database: Database, change: reading.Change, label: str) -> training.Examples | None:

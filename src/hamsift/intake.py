@@ -1,6 +1,7 @@
 """Labelled messages made ready for the ledger."""
 
 from collections.abc import Iterable, Iterator
+from itertools import repeat
 
 from hamsift import parallel
 from hamsift.batches import batches
@@ -12,6 +13,7 @@ from hamsift.mail.identity import identify
 from hamsift.mail.message import read
 from hamsift.mail.sources import Job, Tally, open_job
 from hamsift.model import features
+from hamsift.model.judge import Judge
 from hamsift.progress import Progress
 
 
@@ -24,6 +26,12 @@ def entries(labelled: Iterable[tuple[bytes, str | None]]) -> Iterator[writing.En
         for one, (raw, label) in zip(taken, batch, strict=True):
             stored = (extracts.pack(one), next(packed)) if label else ()
             yield writing.Entry(identify(raw, one), label, *stored)
+
+
+def with_verdicts(lessons: list[writing.Entry], judge: Judge) -> list[writing.Entry]:
+    """Note what the filter made of each lesson before it was learned."""
+    verdicts = judge.decide(features.unpack([entry.features for entry in lessons]), repeat(()))
+    return [e._replace(verdict=v.verdict) for e, v in zip(lessons, verdicts, strict=True)]
 
 
 def job_entries(job: Job, *, attached: bool, forget: bool) -> tuple[list[writing.Entry], Tally]:

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from hamsift.model.judge import ENOUGH_LESSONS
+from hamsift.model.caution import ENOUGH_LESSONS
 
 WELL_TRAINED = 200  # lessons of each label
 

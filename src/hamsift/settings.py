@@ -7,7 +7,7 @@ from hamsift.errors import InputError
 
 class Settings(NamedTuple):
     starter: bool = True
-    spam_cut: float = 0.985  # the probability from which mail is spam
+    spam_cut: float = 0.978  # the probability from which mail is spam
     ham_cut: float = 0.5  # and below which it is ham
     junk_folder: str = ""  # where `sort` files spam; by default the mailbox's own Junk or Spam
     workers: int = 0  # processes for large inputs; by default one for each core

@@ -74,6 +74,15 @@ def changes(database: Database, after: int, last: int) -> Iterator[Change]:
             yield Change(position, identity, old, new)
 
 
+def recent(database: Database, position: int, most: int) -> list[tuple[str, str | None]]:
+    """The label and the earlier verdict of the last lessons in force, newest first."""
+    return database.rows(
+        f"""SELECT label, (SELECT verdict FROM lessons WHERE id = lesson) FROM changes
+        WHERE {_IN_FORCE} ORDER BY position DESC LIMIT ?2""",
+        (position, most),
+    )
+
+
 def label_of(database: Database, identity: bytes) -> str | None:
     found = database.rows(
         "SELECT label FROM changes WHERE identity = ? AND ended IS NULL", [identity]

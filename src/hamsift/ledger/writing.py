@@ -19,6 +19,7 @@ class Entry(NamedTuple):
     label: str | None
     extract: bytes = b""
     features: bytes = b""
+    verdict: str | None = None
 
 
 class _Said(NamedTuple):
@@ -144,8 +145,8 @@ def _store(database: Database, batch: Batch, lessons: list[tuple[int, Entry]]) -
         values = (batch_id, time.time(), batch.person, batch.how)
         database.rows("INSERT INTO batches VALUES (?, ?, ?, ?)", values)
     database.each(
-        "INSERT INTO lessons VALUES (?, ?, ?, ?, NULL)",
-        [(lesson, batch_id, entry.identity, entry.label) for lesson, entry in lessons],
+        "INSERT INTO lessons VALUES (?, ?, ?, ?, ?, NULL)",
+        [(lesson, batch_id, e.identity, e.label, e.verdict) for lesson, e in lessons],
     )
     labelled = [(lesson, entry) for lesson, entry in lessons if entry.label]
     database.each("INSERT INTO extracts VALUES (?, ?)", [(n, e.extract) for n, e in labelled])

@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hamsift.mail.message import Message
-from hamsift.model import scoring, starter
+from hamsift.model import caution, scoring, starter
 from hamsift.model.features import Features, featurize, name_features
 from hamsift.model.passages import BLOCKS
 from hamsift.model.table import HAM, SPAM, Table
 from hamsift.text.fold import fold
 
-ENOUGH_LESSONS = 20  # of each label, before anything but a copy of known spam is junked
 NOT_MAIL = "it has no mail headers"
 
 
@@ -54,7 +53,7 @@ class Judge:
 
     @property
     def ready(self) -> bool:
-        return min(self.table.spam, self.table.ham) >= ENOUGH_LESSONS
+        return caution.is_ready(self.table)
 
     def verdicts(self, messages: list[Message]) -> list[Verdict]:
         notes = [tuple(m.limits) if m.headers else (*m.limits, NOT_MAIL) for m in messages]
@@ -63,10 +62,10 @@ class Judge:
     def decide(self, features: Features, notes: Iterable[tuple[str, ...]]) -> list[Verdict]:
         blocks = scoring.block_scores(self.table, features, self._starter).astype(np.float64)
         scores = blocks.sum(axis=1)
-        cuts = np.full(len(scores), self._spam_cut)
+        cuts = self._spam_cut + caution.raises(self.table, features)
         spam = scores >= cuts
         if not self.ready:
-            spam &= self._copies_of_spam(features)
+            spam &= caution.copies_of_spam(self.table, features)
         names = np.where(spam, "spam", np.where(scores >= self._ham_cut, "unsure", "ham"))
         probabilities = 1 / (1 + np.exp(-scores.clip(-700, 700)))
         columns = (column.tolist() for column in (names, probabilities, scores, cuts))
@@ -88,14 +87,6 @@ class Judge:
         signs = [*disguises, *(["hidden text"] if message.hidden else [])]
         attachments = [part.filename for part in message.parts if part.filename]
         return Explanation(verdict, clues, remainder, text, signs, attachments)
-
-    def _copies_of_spam(self, features: Features) -> NDArray[np.bool_]:
-        """Which messages are, in every block, nearly all made of what only spam lessons hold."""
-        rows = self.table.rows.take(features.slots, axis=0)
-        known = features.sums((rows[:, SPAM] > 0).astype(np.float32)) / features.sizes
-        # The more spam is known, the more of any message it covers by chance.
-        needed = 1 - 0.3 / (1 + self.table.spam / 200)
-        return np.asarray((known.reshape(-1, BLOCKS) >= needed).all(axis=1))
 
 
 def _log_odds(probability: float) -> float:

@@ -19,7 +19,7 @@ _FEW_FEATURES = 20
 # For text, headers and characters. They bring the sum onto the scale of true log-odds.
 _EVIDENCE_WEIGHTS = np.array([0.135, 0.27, 0.11], dtype=np.float32)
 _CORRECTION_WEIGHTS = np.array([0.45, 0.45, 0.36], dtype=np.float32)
-_STARTER_WEIGHT = 0.27
+_STARTER_WEIGHT = 0.34
 _STARTER_HALF_LIFE = 5_000  # in lessons of the rarer label
 
 

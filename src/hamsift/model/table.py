@@ -15,7 +15,7 @@ from hamsift.model.features import SLOTS, VERSION
 SPAM, HAM, WEIGHT, GRADIENTS = range(4)
 COLUMNS = 4
 
-_HEADER = struct.Struct("<8s7q")
+_HEADER = struct.Struct("<8s6qdq")
 _MAGIC = b"hamsiftT"
 _HEADER_BYTES = 4096
 _FILE_BYTES = _HEADER_BYTES + SLOTS * COLUMNS * 4
@@ -35,6 +35,7 @@ class Table:
         self.rows = np.zeros((SLOTS, COLUMNS), dtype=np.float32) if rows is None else rows
         self.spam = 0
         self.ham = 0
+        self.misses = 0.0  # see `caution.misses`
         self.mark = Mark()
 
     @property
@@ -46,7 +47,7 @@ class Table:
 def save(table: Table, path: str) -> None:
     """Replace the snapshot in one step, so that a reader sees the old one or the new."""
     draft = f"{path}.{os.getpid()}-{id(table)}.draft"
-    fields = (VERSION, *table.mark, table.spam, table.ham)
+    fields = (VERSION, *table.mark, table.spam, table.ham, float(table.misses))
     header = _HEADER.pack(_MAGIC, *fields, _checksum(fields, table.rows))
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
@@ -80,11 +81,12 @@ def load(path: str) -> Table | None:
     if (magic, fields[0], checksum) != (_MAGIC, VERSION, _checksum(tuple(fields), rows)):
         return None
     table = Table(rows)
-    table.mark, table.spam, table.ham = Mark(*fields[1:4]), fields[4], fields[5]
+    table.mark = Mark(*fields[1:4])
+    table.spam, table.ham, table.misses = fields[4:]
     return table
 
 
-def _checksum(fields: tuple[int, ...], rows: NDArray[np.float32]) -> int:
+def _checksum(fields: tuple[float, ...], rows: NDArray[np.float32]) -> int:
     """Over the header and a sample of each MiB: reading all would slow every delivery."""
     stripes = rows.reshape(64, -1)
     return zlib.crc32(repr(fields).encode() + stripes[:, :256].tobytes() + rows[-64:].tobytes())

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hamsift.model import scoring
+from hamsift.model import caution, scoring
 from hamsift.model.features import Features
 from hamsift.model.passages import BLOCKS
 from hamsift.model.table import COLUMNS, GRADIENTS, HAM, SPAM, WEIGHT, Table
@@ -23,6 +23,7 @@ _MOST_KEPT_FEATURES = 12_000_000
 _LARGEST_STEP = 64  # messages at once; fewer while the table knows little
 # The log-odds that a lesson's own message is brought to, clear of the cuts on either side.
 _SPAM_MARGIN, _HAM_MARGIN = 7.5, -2.0
+_WARY_MARGIN = 5.0  # more for a new lesson of spam, as the cut rises
 
 REPLAYS = 4
 
@@ -78,14 +79,14 @@ def teach(table: Table, lesson: Examples, replays: Callable[[], Examples | None]
     count(table, lesson)
     if _correct(table, lesson)[0] < _CLEARLY_RIGHT and (others := replays()):
         _correct(table, others)
-    _insist(table, lesson)
+    _insist(table, lesson, _SPAM_MARGIN + _WARY_MARGIN * caution.wariness(table))
 
 
 def _review(table: Table, lessons: list[Examples]) -> None:
     for examples in lessons:
         _correct_in_steps(table, examples, table.spam + table.ham)
     for examples in lessons:
-        _insist(table, examples)
+        _insist(table, examples, _SPAM_MARGIN)
 
 
 def _correct_in_steps(table: Table, examples: Examples, seen: int) -> scoring.Floats:
@@ -116,24 +117,24 @@ def _correct(table: Table, examples: Examples) -> scoring.Floats:
     return np.asarray(margins.reshape(-1, BLOCKS).sum(axis=1))
 
 
-def _insist(table: Table, examples: Examples) -> None:
+def _insist(table: Table, examples: Examples, spam_margin: float) -> None:
     """Move each message that is still short of its margin exactly there.
 
     The move falls on the message's rarest features, so it carries to copies and to little else.
     """
-    for index in np.flatnonzero(_shortfalls(table, examples)).tolist():
+    for index in np.flatnonzero(_shortfalls(table, examples, spam_margin)).tolist():
         lesson = examples.between(index, index + 1)
         features = lesson.features
         rows = table.rows[features.slots]
         rarity = 1 / np.maximum(rows[:, SPAM] + rows[:, HAM], 1)
         factors = scoring.row_scales(features) * scoring.correction_weights(features)
         gain = features.sums(rarity) @ factors
-        table.rows[features.slots, WEIGHT] += rarity * (_shortfalls(table, lesson)[0] / gain)
+        table.rows[features.slots, WEIGHT] += rarity * (_shortfalls(table, lesson, spam_margin)[0] / gain)
 
 
-def _shortfalls(table: Table, examples: Examples) -> scoring.Floats:
+def _shortfalls(table: Table, examples: Examples, spam_margin: float) -> scoring.Floats:
     scores = scoring.block_scores(table, examples.features, None).sum(axis=1)
     short = np.where(
-        examples.spam, np.maximum(_SPAM_MARGIN - scores, 0), np.minimum(_HAM_MARGIN - scores, 0)
+        examples.spam, np.maximum(spam_margin - scores, 0), np.minimum(_HAM_MARGIN - scores, 0)
     )
     return np.asarray(short, dtype=np.float32)

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from hamsift.batches import batches
+from hamsift.evaluate.corpus import SPAMASSASSIN_FOLDERS
 from hamsift.mail.extract import extract
 from hamsift.mail.identity import identify
 from hamsift.mail.message import Message, read
@@ -22,13 +23,12 @@ from hamsift.model.features import SLOTS, featurize
 from hamsift.model.passages import BLOCKS, TEXT
 from hamsift.model.table import HAM, SPAM, WEIGHT
 
-FOLDERS = {"spam": ("spam", "spam_2"), "ham": ("easy_ham", "easy_ham_2", "hard_ham")}
 FEWEST_MESSAGES = 3  # a rarer term says more about one message than about spam
 
 
 def read_corpus(corpus: Path) -> dict[bytes, tuple[Message, bool]]:
     lessons = {}
-    for label, folders in FOLDERS.items():
+    for label, folders in SPAMASSASSIN_FOLDERS.items():
         for _, mail in Mailbag([corpus / folder for folder in folders], label):
             taken = extract(mail.raw)
             message = read(taken)._replace(headers=[], links=[])

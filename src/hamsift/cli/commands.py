@@ -6,7 +6,7 @@ import sys
 import click
 
 from hamsift import __version__
-from hamsift.cli import judging, keeping, teaching
+from hamsift.cli import evaluating, judging, keeping, teaching
 from hamsift.cli.options import home_option
 from hamsift.cli.output import note, plain
 from hamsift.errors import HamsiftError
@@ -30,7 +30,7 @@ def hamsift() -> None:
     """
 
 
-for command in (*judging.COMMANDS, *teaching.COMMANDS, *keeping.COMMANDS):
+for command in (*judging.COMMANDS, *teaching.COMMANDS, *keeping.COMMANDS, *evaluating.COMMANDS):
     hamsift.add_command(home_option(command))
 
 

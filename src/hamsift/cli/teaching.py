@@ -127,7 +127,7 @@ def lessons(limit: int | None, as_json: bool, **selection: Any) -> None:
     \b
     Examples:
       hamsift lessons
-      hamsift lessons --by alice --since 3d
+      hamsift lessons --by helpdesk --since 3d
     """
     from hamsift.ledger.lessons import Selection
 
@@ -156,7 +156,7 @@ def undo(dry_run: bool, as_json: bool, **selection: Any) -> None:
     Examples:
       hamsift undo
       hamsift undo 1041 1042
-      hamsift undo --by alice --since 2027-01-31 --dry-run
+      hamsift undo --by helpdesk --since 2027-01-31 --dry-run
     """
     from hamsift.ledger.lessons import Selection
 

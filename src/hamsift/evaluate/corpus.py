@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterable, Sequence
 from email.utils import mktime_tz, parsedate_tz
+from functools import partial
 from typing import NamedTuple
 
 from hamsift import intake, parallel
@@ -12,7 +13,7 @@ from hamsift.errors import InputError
 from hamsift.ledger import extracts
 from hamsift.ledger.writing import Entry
 from hamsift.mail.message import header_text
-from hamsift.mail.sources import Job, Mailbag, Tally, open_job
+from hamsift.mail.sources import Job, Mailbag, Origin, Tally, open_job
 from hamsift.progress import Progress, silent
 
 SPAMASSASSIN_FOLDERS = {"spam": ("spam", "spam_2"), "ham": ("easy_ham", "easy_ham_2", "hard_ham")}
@@ -42,7 +43,7 @@ def mailbags_of(corpus: str) -> list[Mailbag]:
         folders = [os.path.join(corpus, name) for name in names if name.lower() in (label, *known)]
         if not folders:
             raise InputError(
-                f"{corpus} has no index and no folder called {' or '.join(dict.fromkeys((label, *known)))}:"
+                f"{corpus} has no index and no folder of {label}, such as {known[0]}:"
                 " name the mail with --spam PATH and --ham PATH"
             )
         mailbags.append(Mailbag(folders, label))
@@ -53,7 +54,8 @@ def load(mailbags: Sequence[Mailbag], workers: int, progress: Progress = silent)
     """The messages, oldest first: in the order of an index, or else by when they were received."""
     samples: list[Sample] = []
     for mailbag in mailbags:
-        for some, tally in parallel.spread(_read_job, mailbag.jobs(), workers):
+        work = partial(_read_job, indexed=mailbag.labelled)
+        for some, tally in parallel.spread(work, mailbag.jobs(), workers):
             mailbag.tally.add(tally)
             samples += some
             progress("Reading", len(samples), None)
@@ -79,21 +81,22 @@ def with_shared_keys(samples: list[Sample]) -> list[Sample]:
     return [s._replace(key=keys.setdefault(s.entry.identity, s.key)) for s in samples]
 
 
-def _read_job(job: Job) -> tuple[list[Sample], Tally]:
+def _read_job(job: Job, indexed: bool) -> tuple[list[Sample], Tally]:
     tally = Tally()
     mail = (
-        (found.source, _folder(origin.path, found.source), found.raw, origin.label)
+        (found.source, _folder(origin, found.source, indexed), found.raw, origin.label)
         for origin, found in open_job(job, tally)
     )
     return samples_of(mail), tally
 
 
-def _folder(named: str, source: str) -> str:
-    """The folder or mbox that a message came from, as a person would call it."""
-    if source.startswith(named) and source != named:
-        return os.path.basename(os.path.normpath(named))
-    below = os.path.relpath(source, os.path.dirname(named) or ".").replace("../", "")
-    return below.partition("/")[0] if "/" in below else os.path.basename(os.path.dirname(source)) or "."
+def _folder(origin: Origin, source: str, indexed: bool) -> str:
+    """The path that was named; or, for an index, the top folder of the path that it gives."""
+    if not indexed:
+        return os.path.basename(os.path.abspath(origin.path))
+    below = source.removeprefix(os.path.join(os.path.dirname(origin.path), ""))
+    folders = [name for name in below.split("/")[:-1] if name.strip(".")] or ["."]
+    return folders[-1] if os.path.isabs(below) else folders[0]
 
 
 def _received(sample: Sample) -> float:

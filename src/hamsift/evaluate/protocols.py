@@ -8,11 +8,12 @@ from hamsift.evaluate.corpus import Sample
 
 FOLDS = 5
 FEW = 25
+HELD_OUT = 0.25
 
 DESCRIPTIONS = {
     "folds": "Five times over, it learned four fifths of the mail and judged the other fifth.",
     "future": "It learned the older half of the mail and judged the newer half, with no feedback.",
-    "few": f"Five times over, it learned only {FEW} spam and {FEW} ham and judged a fifth of the mail.",
+    "few": f"Five times over, it learned only {FEW} spam and {FEW} ham and judged a fifth.",
     "stream": "It judged each message in order of arrival, and only then learned its label.",
     "holdout": "It learned a random part of the mail and judged the rest.",
 }
@@ -25,7 +26,7 @@ class Split(NamedTuple):
 
 
 def splits(
-    protocol: str, samples: Sequence[Sample], held_out: float = 0.25, seed: int = 0
+    protocol: str, samples: Sequence[Sample], held_out: float = HELD_OUT, seed: int = 0
 ) -> list[Split]:
     if protocol == "stream":
         return [Split([], list(samples), feedback=True)]
@@ -42,7 +43,9 @@ def splits(
 
 
 def _parted(samples: Sequence[Sample], judged: set[int]) -> Split:
-    return Split([s for s in samples if s.key not in judged], [s for s in samples if s.key in judged])
+    return Split(
+        [s for s in samples if s.key not in judged], [s for s in samples if s.key in judged]
+    )
 
 
 def _few(samples: list[Sample], k: int) -> list[Sample]:

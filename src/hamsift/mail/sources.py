@@ -88,7 +88,7 @@ class Mailbag:
     ) -> None:
         self.paths = [os.fspath(path) for path in paths]
         self.tally = Tally()
-        self._label, self._labelled = label, labelled
+        self._label, self.labelled = label, labelled
         self._least = Demand.HEADERS if label or labelled else Demand.NOTHING
         # Looked at now, so that a slip in the last path stops the work before it starts.
         self._finds = [self._plan(path) for path in self.paths]
@@ -106,12 +106,12 @@ class Mailbag:
 
     def _plan(self, path: str) -> Iterator[tuple[Origin, File | Mail | Skipped]]:
         origin = Origin(path, self._label)
-        if path == STDIN and not self._labelled:
+        if path == STDIN and not self.labelled:
             found = read_stream(path, sys.stdin.buffer, self._least)
             return ((origin, item) for item in found)
         try:
             status = os.stat(path)
-            if self._labelled or (stat.S_ISREG(status.st_mode) and _opens_as_index(path)):
+            if self.labelled or (stat.S_ISREG(status.st_mode) and _opens_as_index(path)):
                 return self._indexed(path)
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from error

@@ -5,12 +5,10 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hamsift.mail.message import Message
 from hamsift.model import caution, scoring, starter
 from hamsift.model.features import Features, featurize, name_features
-from hamsift.model.passages import BLOCKS
 from hamsift.model.table import HAM, SPAM, Table
 from hamsift.text.fold import fold
 

@@ -129,7 +129,9 @@ def _insist(table: Table, examples: Examples, spam_margin: float) -> None:
         rarity = 1 / np.maximum(rows[:, SPAM] + rows[:, HAM], 1)
         factors = scoring.row_scales(features) * scoring.correction_weights(features)
         gain = features.sums(rarity) @ factors
-        table.rows[features.slots, WEIGHT] += rarity * (_shortfalls(table, lesson, spam_margin)[0] / gain)
+        table.rows[features.slots, WEIGHT] += rarity * (
+            _shortfalls(table, lesson, spam_margin)[0] / gain
+        )
 
 
 def _shortfalls(table: Table, examples: Examples, spam_margin: float) -> scoring.Floats:

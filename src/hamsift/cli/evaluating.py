@@ -1,0 +1,164 @@
+"""evaluate."""
+
+import os
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+import click
+
+from hamsift import settings as settings_file
+from hamsift.cli import output
+from hamsift.cli.options import chosen_home, json_option
+from hamsift.cli.output import plain
+from hamsift.errors import InputError
+from hamsift.home import Home
+
+if TYPE_CHECKING:
+    from hamsift.evaluate.study import Study
+    from hamsift.mail.sources import Mailbag
+
+_PROTOCOLS = click.Choice(["folds", "future", "few", "stream", "holdout"], case_sensitive=False)
+_SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
+
+beta_option = click.option(
+    "--beta", type=click.FloatRange(0.001, 1000), default=1.0, help="The beta of F-beta (1)."
+)
+seed_option = click.option("--seed", type=int, default=0, help="For the hold-out split (0).")
+holdout_option = click.option(
+    "--holdout", type=_SHARE, help="Judge this share of the data, and learn the rest (0.25)."
+)
+
+
+def _writable(_context: click.Context, _option: click.Parameter, path: str | None) -> str | None:
+    """Found out before the long work, not after it."""
+    if path and not os.access(os.path.dirname(path) or ".", os.W_OK):
+        raise click.BadParameter(f"cannot write in the folder of {path}")
+    if path and os.path.exists(path) and not path.lower().endswith((".html", ".htm")):
+        raise click.BadParameter(f"{path} exists and is no .html file, so it is not overwritten")
+    return path
+
+
+report_option = click.option(
+    "--report", metavar="FILE.html", callback=_writable, help="Also write a page with charts."
+)
+
+
+@click.command()
+@click.argument("corpus", required=False)
+@click.option("--spam", metavar="PATH", multiple=True, help="Spam; may be given several times.")
+@click.option("--ham", metavar="PATH", multiple=True, help="Wanted mail; likewise.")
+@click.option("--index", metavar="FILE", help="Lines of 'spam PATH' or 'ham PATH', oldest first.")
+@click.option("--protocol", type=_PROTOCOLS, help="What is learned and what is judged (folds).")
+@holdout_option
+@seed_option
+@beta_option
+@click.option("--no-starter", is_flag=True, help="Leave the starter model out.")
+@report_option
+@json_option
+def evaluate(
+    corpus: str | None,
+    spam: tuple[str, ...],
+    ham: tuple[str, ...],
+    index: str | None,
+    protocol: str | None,
+    holdout: float | None,
+    seed: int,
+    beta: float,
+    no_starter: bool,
+    report: str | None,
+    as_json: bool,
+) -> None:
+    """Measure the filter on labelled mail. Your own model is not touched.
+
+    CORPUS is an index file, or the folder that the SpamAssassin corpus was unpacked in.
+
+    \b
+    Examples:
+      hamsift evaluate --spam ~/Maildir/.Junk --ham ~/Maildir/.Archive --report report.html
+      hamsift evaluate corpus/ --protocol future
+      hamsift evaluate corpus/index --protocol holdout --seed 7 --json
+    """
+    from hamsift import parallel
+    from hamsift.evaluate import corpus as corpora
+    from hamsift.evaluate import protocols, study, wording
+
+    if holdout and protocol not in (None, "holdout"):
+        raise click.UsageError("--holdout goes with --protocol holdout")
+    protocol = protocol or ("holdout" if holdout else "folds")
+    mailbags = _mailbags(corpus, index, spam, ham)
+    wanted = settings_file.load(Home(chosen_home()).settings)
+    wanted = wanted._replace(starter=wanted.starter and not no_starter)
+    with closing(output.ProgressBar()) as progress:
+        samples = corpora.load(mailbags, wanted.workers or parallel.cores(), progress)
+        progress.close()
+        for mailbag in mailbags:
+            output.finish_reading(mailbag)
+        settings = study.fair_settings(samples, wanted)
+        splits = protocols.splits(protocol, samples, holdout or protocols.HELD_OUT, seed)
+        explained = study.WORST if report else 0
+        found = study.run(samples, protocol, splits, settings, progress, beta, explained)
+        if report:
+            from hamsift.evaluate import report as reports
+
+            reports.write(report, reports.filter_page(found, progress))
+    if settings != wanted:
+        output.note("Note: the starter model is off, since it was built from this mail.")
+    if as_json:
+        copies = len(samples) - len({sample.entry.identity for sample in samples})
+        about = {"protocol": protocol, "starter": settings.starter, "messages": len(samples)}
+        counts = {"duplicates": copies, "judged": len(found.judged)}
+        output.print_json(wording.as_json(about | counts | found.summary._asdict()))
+    else:
+        click.echo(_text(found))
+    if report:
+        output.note(f"The report is in {plain(report)}")
+
+
+def _mailbags(
+    corpus: str | None, index: str | None, spam: tuple[str, ...], ham: tuple[str, ...]
+) -> list["Mailbag"]:
+    from hamsift.evaluate.corpus import mailbags_of
+    from hamsift.mail.sources import Mailbag
+
+    if spam and ham and not corpus and not index:
+        return [Mailbag(spam, "spam"), Mailbag(ham, "ham")]
+    if not spam and not ham and bool(corpus) != bool(index):
+        return mailbags_of(corpus or index or "")
+    raise InputError("give both --spam PATH and --ham PATH, or else one index or corpus folder")
+
+
+def _text(study: "Study") -> str:
+    from hamsift.evaluate.protocols import DESCRIPTIONS
+    from hamsift.evaluate.wording import rate_line, score_rows, share, table
+
+    summary, advice = study.summary, study.summary.suggestion
+    headline = [
+        ("Ham junked", rate_line(summary.ham_junked)),
+        ("Spam missed", rate_line(summary.spam_missed)),
+        ("Accuracy", rate_line(summary.scores.accuracy)),
+        ("Spam caught at 0.1% ham junked", rate_line(summary.spam_caught_at_tolerated)),
+        ("1 - AUC", share(summary.one_minus_auc)),
+        ("Calibration error", f"{summary.calibration.error:.4f}"),
+        *(
+            (f"Cost, a junked ham as {c.weight}", f"{c.cost:,} (no filter: {c.without_filter:,})")
+            for c in summary.costs
+        ),
+    ]
+    if advice.spam_cut != advice.current:
+        effect = f"{advice.ham_junked:,} ham junked, {advice.spam_missed:,} spam missed"
+        headline.append(("Suggested cut", f"spam_cut = {advice.spam_cut} ({effect})"))
+    verdicts = [
+        ("FOLDER", "HOLDS", "SPAM", "UNSURE", "HAM", "WRONG"),
+        *(
+            (plain(one.folder, 40), one.label, *one.verdicts.values(), share(one.wrong.rate))
+            for one in summary.folders
+        ),
+        ("all", "ham", *summary.confusion["ham"].values(), share(summary.ham_junked.rate)),
+        ("all", "spam", *summary.confusion["spam"].values(), share(summary.spam_missed.rate)),
+    ]
+    method = f"{DESCRIPTIONS[study.protocol]}\nUnsure mail is delivered, so it counts as ham."
+    parts = [method, table(headline, 2), table(verdicts, 2), table(score_rows(summary.scores))]
+    return "\n\n".join(parts)
+
+
+COMMANDS = (evaluate,)

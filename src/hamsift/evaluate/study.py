@@ -1,0 +1,175 @@
+"""One evaluation from start to end, and the closer look that a report takes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from hamsift import parallel
+from hamsift.errors import InputError
+from hamsift.evaluate import protocols
+from hamsift.evaluate.corpus import Sample
+from hamsift.evaluate.protocols import Split
+from hamsift.evaluate.summary import Summary, summarise
+from hamsift.evaluate.trial import Judged, trial, verdicts
+from hamsift.ledger import extracts
+from hamsift.mail.message import Message, header_text, read
+from hamsift.model import starter
+from hamsift.model.judge import Clue, Judge, Verdict
+from hamsift.progress import Progress
+from hamsift.settings import Settings
+
+WORST = 8  # mistakes of each kind that are explained
+_DOUBTED_FROM = 6.0  # log-odds against a label, about 400 to 1
+_TELLING_RATIO = 5
+_REASONS, _TERMS, _MESSAGES_FOR_TERMS = 6, 15, 600
+
+
+class Mistake(NamedTuple):
+    sample: Sample
+    verdict: Verdict
+    sender: str
+    subject: str
+    clues: list[Clue]
+
+
+class Study(NamedTuple):
+    protocol: str
+    settings: Settings
+    samples: Sequence[Sample]
+    judged: list[Judged]
+    summary: Summary
+    mistakes: list[Mistake]  # worst first, if asked for
+
+
+class CurvePoint(NamedTuple):
+    lessons: int
+    summary: Summary
+
+
+def fair_settings(samples: Sequence[Sample], settings: Settings) -> Settings:
+    """The starter is left out where it has seen the answers."""
+    seen = starter.has_learned_any(sample.entry.identity for sample in samples)
+    return settings._replace(starter=settings.starter and not seen)
+
+
+def run(
+    samples: Sequence[Sample],
+    protocol: str,
+    splits: Sequence[Split],
+    settings: Settings,
+    progress: Progress,
+    beta: float = 1.0,
+    explained: int = 0,
+) -> Study:
+    for spam, label in ((True, "spam"), (False, "ham")):
+        if len({sample.key for sample in samples if sample.spam == spam}) < 2:
+            raise InputError(f"an evaluation needs at least two different {label} messages")
+    total = sum(len(split.judge) for split in splits)
+    judged: list[Judged] = []
+    mistakes: list[Mistake] = []
+
+    def work(number: int) -> tuple[list[Verdict], list[Mistake]]:
+        found: list[Verdict] = []
+        worst: list[Mistake] = []
+        for group, judge in trial(splits[number], settings):
+            found += [one.verdict for one in group]
+            worst = _worst(worst, group, judge, explained) if explained else worst
+            if len(splits) == 1:  # and so this is no worker process
+                progress("Judging", len(found), total)
+        return found, worst
+
+    workers = settings.workers or parallel.cores()
+    results = parallel.spread(work, range(len(splits)), workers)
+    for split, (found, worst) in zip(splits, results, strict=True):
+        judged += map(Judged, split.judge, found)
+        mistakes += worst
+        if len(splits) > 1:
+            progress("Judging", len(judged), total)
+    summary = summarise(judged, settings, beta)
+    return Study(protocol, settings, samples, judged, summary, _keep_worst(mistakes, explained))
+
+
+def learning_curve(study: Study, progress: Progress) -> list[CurvePoint]:
+    """The figures on one held-out quarter, as the lessons double."""
+    [split] = protocols.splits("holdout", study.samples)
+    pool = sorted(split.learn, key=lambda sample: sample.key)
+    sizes = [size for size in (25 << n for n in range(20)) if 1.3 * size < len(pool)] + [len(pool)]
+
+    def work(size: int) -> CurvePoint:
+        judged = verdicts([Split(pool[:size], split.judge)], study.settings)
+        return CurvePoint(size, summarise(judged, study.settings))
+
+    points = []
+    for point in parallel.spread(work, sizes, study.settings.workers or parallel.cores()):
+        points.append(point)
+        progress("Learning curve", len(points), len(sizes))
+    return points
+
+
+def top_terms(study: Study) -> tuple[list[Clue], list[Clue]]:
+    """The terms that did most toward spam and toward ham, over a sample of the mail."""
+    chosen = sorted(study.samples, key=lambda sample: sample.key)[:_MESSAGES_FOR_TERMS]
+    totals: dict[str, Clue] = {}
+    for group, judge in trial(Split(list(study.samples), chosen), study.settings):
+        for sample, _ in group:
+            for clue in _readable(judge.explain(_message(sample), 100).clues):
+                less, more = sorted((clue.spam * judge.table.ham, clue.ham * judge.table.spam))
+                if more < _TELLING_RATIO * less:
+                    continue  # common in both: it adds up to much, and tells a reader nothing
+                so_far = totals[clue.term].contribution if clue.term in totals else 0
+                totals[clue.term] = clue._replace(contribution=so_far + clue.contribution)
+    ranked = sorted(totals.values(), key=lambda clue: clue.contribution)
+    spam = [clue for clue in reversed(ranked[-_TERMS:]) if clue.contribution > 0]
+    return spam, [clue for clue in ranked[:_TERMS] if clue.contribution < 0]
+
+
+def doubted_labels(study: Study) -> list[tuple[Judged, str, str]]:
+    """Messages whose label is likely wrong, each with its subject and the reason."""
+    labels = {(sample.entry.identity, sample.spam) for sample in study.samples}
+    both = {one for one, count in Counter(identity for identity, _ in labels).items() if count > 1}
+    doubted = []
+    for one in sorted(study.judged, key=_against, reverse=True):
+        if one.sample.entry.identity in both:
+            reason = "the same message is there under both labels"
+        elif _against(one) >= _DOUBTED_FROM:
+            reason = f"the other mail says {'ham' if one.sample.spam else 'spam'}, 400 to 1 or more"
+        else:
+            continue
+        doubted.append((one, _message(one.sample).subject, reason))
+        if len(doubted) == 3 * WORST:
+            break
+    return doubted
+
+
+def _worst(so_far: list[Mistake], group: list[Judged], judge: Judge, most: int) -> list[Mistake]:
+    """Mistakes are explained at once, while the judge still knows only what it knew then."""
+    for one in group:
+        rivals = [_against(other) for other in so_far if other.sample.spam == one.sample.spam]
+        wrong = one.sample.spam != (one.verdict.verdict == "spam")
+        if wrong and (len(rivals) < most or _against(one) > min(rivals)):
+            message = _message(one.sample)
+            clues = _readable(judge.explain(message, 100).clues)
+            misleading = [clue for clue in clues if (clue.contribution < 0) == one.sample.spam]
+            sender = header_text(message.headers, "from")
+            mistake = Mistake(*one, sender, message.subject, misleading[:_REASONS])
+            so_far = _keep_worst([*so_far, mistake], most)
+    return so_far
+
+
+def _keep_worst(mistakes: list[Mistake], most: int) -> list[Mistake]:
+    ranked = sorted(mistakes, key=_against, reverse=True)
+    kinds = ([one for one in ranked if one.sample.spam == spam][:most] for spam in (False, True))
+    return [one for kind in kinds for one in kind]
+
+
+def _against(one: Judged | Mistake) -> float:
+    return -one.verdict.log_odds if one.sample.spam else one.verdict.log_odds
+
+
+def _readable(clues: list[Clue]) -> list[Clue]:
+    """Runs of three characters and the shapes of headers tell a reader little."""
+    return [c for c in clues if not c.term.startswith("characters") and " shape" not in c.term]
+
+
+def _message(sample: Sample) -> Message:
+    return read(extracts.unpack(sample.entry.extract))

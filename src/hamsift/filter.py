@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
@@ -216,7 +216,7 @@ class Filter:
         """A judge that knows every lesson so far."""
         with self.lock:
             opened = self._open()
-            table = opened[1].table(wait=self._wrote) if opened else Table()
+            table = opened[1].table(wait=self._wrote) if opened else _untaught()
         return Judge(table, self.settings.starter, self.settings.spam_cut, self.settings.ham_cut)
 
     def database(self) -> ledger.Database | None:
@@ -270,12 +270,17 @@ class Filter:
                         judge = self.judge() if group[0].label else None
                         if len(group) > 1:
                             announcement.enter_context(follower.building())
-                    judged = intake.with_verdicts(group, judge) if judge and judge.ready else group
+                    judged = intake.with_verdicts(group, judge) if judge else group
                     writing.record(database, batch, judged, features.VERSION)
                     self._wrote |= batch.id is not None
             if publish and self._wrote:
                 self.publish()
         return Receipt(**batch.outcomes, batch=batch.id)
+
+
+@cache
+def _untaught() -> Table:
+    return Table()
 
 
 def _check_job(judge: Judge, job: "Job") -> tuple[list[tuple[str, Verdict]], "Tally"]:

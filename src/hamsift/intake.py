@@ -12,7 +12,7 @@ from hamsift.mail.files import Skipped
 from hamsift.mail.identity import identify
 from hamsift.mail.message import read
 from hamsift.mail.sources import Job, Tally, open_job
-from hamsift.model import features
+from hamsift.model import caution, features
 from hamsift.model.judge import Judge
 from hamsift.progress import Progress
 
@@ -30,6 +30,8 @@ def entries(labelled: Iterable[tuple[bytes, str | None]]) -> Iterator[writing.En
 
 def with_verdicts(lessons: list[writing.Entry], judge: Judge) -> list[writing.Entry]:
     """Note what the filter made of each lesson before it was learned."""
+    if not caution.should_catch_spam(judge.table):
+        return lessons
     verdicts = judge.decide(features.unpack([entry.features for entry in lessons]), repeat(()))
     return [e._replace(verdict=v.verdict) for e, v in zip(lessons, verdicts, strict=True)]
 

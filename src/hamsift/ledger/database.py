@@ -33,7 +33,7 @@ CREATE TABLE lessons (
     batch INTEGER NOT NULL REFERENCES batches,
     identity BLOB NOT NULL,
     label TEXT CHECK (label IN ('spam', 'ham')),
-    verdict TEXT,  -- what the filter made of the message just before, if it was ready
+    verdict TEXT,  -- what the filter made of the message just before, if it knew enough
     undone REAL
 );
 CREATE INDEX lessons_by_identity ON lessons (identity);

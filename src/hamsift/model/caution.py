@@ -19,7 +19,7 @@ RECENT_LESSONS = 100
 
 _LEAN, _LEAST_LEAN, _MOST_LEAN = 1.6, -0.8, 1.1  # in log-odds, for each e-fold of spam over ham
 _REASSURANCE = 0.75  # what is left of a run of misses after a lesson that confirms a verdict
-_MANY_MISSES = 10
+_MANY_MISSES, _SOME_SPAM = 10, 150
 _SOME_HAM, _AMPLE_HAM, _THIN_HAM = 100, 10_000, 1_000
 _LOPSIDED = 2.0
 _YOUNG_RAISE = 1.0
@@ -28,6 +28,11 @@ _WARY_RAISE, _STRANGENESS_RAISE, _FAMILIAR = 4.0, 50.0, 0.9
 
 def is_ready(table: Table) -> bool:
     return min(table.spam, table.ham) >= ENOUGH_LESSONS
+
+
+def should_catch_spam(table: Table) -> bool:
+    """Whether a miss says anything. While spam is still being taught, most of it is missed."""
+    return is_ready(table) and table.spam >= min(table.ham, _SOME_SPAM)
 
 
 def misses(recent: Iterable[tuple[str, str | None]]) -> float:

@@ -1,0 +1,130 @@
+import hashlib
+import re
+
+import numpy as np
+import pytest
+import synthetic
+from synthetic import message, messages
+
+from hamsift import Filter, Settings
+from hamsift.evaluate import corpus, figures, protocols, study, trial
+from hamsift.model import starter
+
+LESSONS = synthetic.lessons(150)
+HOSTILE = b"Subject: <script>alert(1)</script><img src=//example.com/x> {{7*7}} "
+
+
+def samples(lessons):
+    mail = ((str(number), "", *lesson) for number, lesson in enumerate(lessons))
+    return corpus.with_shared_keys(corpus.samples_of(mail))
+
+
+@pytest.fixture
+def unpacked(tmp_path):
+    """Laid out as the SpamAssassin corpus is, with one wrong label."""
+    wrong = message("ham", 900, like="spam").replace(b"Subject: ", HOSTILE)
+    for name, raws in {
+        "spam": messages("spam", 100),
+        "spam_2": messages("spam", 50, 100),
+        "easy_ham": messages("ham", 150),
+        "hard_ham": [wrong],
+    }.items():
+        synthetic.write_folder(tmp_path / "corpus" / name, raws, "")
+    (tmp_path / "corpus" / "spam" / "cmds").write_text("mv 00001 00002\n")
+    return tmp_path / "corpus"
+
+
+def test_figures_that_can_be_checked_by_hand():
+    found = figures.class_figures(list("aaabbc"), list("aabbcc"), list("abc"), beta=2)
+    assert found.classes["a"] == pytest.approx((1, 2 / 3, 5 / 7, 3))
+    assert found.macro.recall == pytest.approx((2 / 3 + 1 / 2 + 1) / 3)
+    assert found.micro.precision == found.accuracy.rate == pytest.approx(4 / 6)
+    assert figures.rate(5, 10)[3:] == pytest.approx((0.2366, 0.7634), abs=1e-4)
+    assert figures.one_minus_auc([1, 1, 0, 0], [4, 2, 3, 1]) == 0.25
+    assert figures.cut_for(range(2000), 0.001) == 1997
+    assert figures.calibration([1, 0, 0, 0], [0.75, 0.75, 0, 0]).error == 0.125
+
+
+@pytest.mark.parametrize("protocol", ["folds", "future", "few", "holdout"])
+def test_no_message_or_copy_is_on_both_sides(protocol):
+    copies = [(b"Received: by elsewhere\n" + raw, label) for raw, label in LESSONS[:100]]
+    for split in protocols.splits(protocol, samples(LESSONS + copies)):
+        learned, judged = ({s.entry.identity for s in side} for side in split[:2])
+        assert learned
+        assert judged
+        assert not learned & judged
+
+
+def test_a_holdout_follows_its_seed():
+    first, same, other = (protocols.splits("holdout", samples(LESSONS), 0.2, n) for n in (1, 1, 2))
+    assert first == same != other
+    assert sorted(sample.spam for sample in first[0].judge) == [False] * 30 + [True] * 30
+
+
+def test_a_fold_gets_the_verdicts_of_a_real_home():
+    inside = [int(hashlib.sha256(raw).hexdigest()[:8], 16) % 5 == 0 for raw, _ in LESSONS]
+    with Filter() as spam_filter:
+        spam_filter.learn_many(one for one, held in zip(LESSONS, inside, strict=True) if not held)
+        real = spam_filter.check_many(
+            r for (r, _), held in zip(LESSONS, inside, strict=True) if held
+        )
+    judged = trial.verdicts(protocols.splits("folds", samples(LESSONS))[:1], Settings())
+    assert [one.verdict for one in judged] == real
+
+
+def test_a_stream_gets_the_verdicts_of_a_real_home():
+    real = []
+    with Filter() as spam_filter:
+        for lesson in LESSONS[:80]:
+            real.append(spam_filter.check(lesson[0]))
+            spam_filter.learn(*lesson)
+    judged = trial.verdicts(protocols.splits("stream", samples(LESSONS[:80])), Settings())
+    assert [one.verdict for one in judged] == real
+
+
+def test_the_starter_is_off_for_mail_that_it_was_built_from(tmp_path, monkeypatch):
+    mail = samples(LESSONS[:4])
+    assert study.fair_settings(mail, Settings()).starter
+    (tmp_path / "starter").write_bytes(starter.pack(np.int8([0, 3]), [mail[2].entry.identity]))
+    monkeypatch.setattr(starter, "PATH", tmp_path / "starter")
+    assert not study.fair_settings(mail, Settings()).starter
+
+
+def test_the_command_gives_its_figures_by_folder_and_leaves_the_home_alone(hamsift, unpacked, home):
+    found = hamsift("evaluate", unpacked, "--json").json
+    assert (found["messages"], found["ham_junked"]["hits"]) == (301, 1)
+    wrong = {folder["folder"]: folder["wrong"]["hits"] for folder in found["folders"]}
+    assert (wrong["hard_ham"], wrong["easy_ham"]) == (1, 0)
+    missed = found["spam_missed"]["hits"]
+    assert [cost["cost"] for cost in found["costs"]] == [9 + missed, 999 + missed]
+    assert found["suggestion"]["ham_junked"] == 0
+    assert not home.exists()
+
+
+def test_mail_in_two_folders_is_taken_in_order_of_arrival(hamsift, unpacked):
+    paths = [
+        "--spam",
+        unpacked / "spam",
+        "--spam",
+        unpacked / "spam_2",
+        "--ham",
+        unpacked / "easy_ham",
+    ]
+    text = hamsift("evaluate", *paths, "--protocol", "future").out
+    assert re.search(r"Ham junked +0 of 75 ", text)
+    assert re.search(r"spam_2 +spam ", text)
+
+
+def test_the_report_stands_alone_and_keeps_mail_as_text(hamsift, unpacked, tmp_path):
+    hamsift("evaluate", unpacked, "--report", tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert page.count("<svg") == 4
+    assert "&lt;script&gt;alert(1)" in page.partition("Labels that are likely wrong")[2]
+    assert not re.search(r"<(script|img|link)|href=\"[^#]", page)
+    assert (tmp_path / "report.html").stat().st_mode & 0o777 == 0o600
+
+
+def test_too_little_mail_is_an_error(hamsift, unpacked):
+    paths = ["--spam", unpacked / "spam", "--ham", unpacked / "hard_ham"]
+    assert "at least two different ham" in hamsift("evaluate", *paths, status=2).err
+    assert "give both" in hamsift("evaluate", *paths[:2], status=2).err

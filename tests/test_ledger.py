@@ -1,0 +1,167 @@
+import sqlite3
+import time
+from contextlib import closing
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from synthetic import lessons, message, messages
+
+from hamsift import Filter, LedgerError, Selection, upkeep
+
+PROBES = [raw for raw, _ in lessons(10, 5000)]
+ONE = message("spam", 9000)
+
+
+def scores(spam_filter):
+    return [verdict.log_odds for verdict in spam_filter.check_many(PROBES)]
+
+
+def counts(spam_filter):
+    return upkeep.status(spam_filter)[:2]
+
+
+def sql(home, statement):
+    with closing(sqlite3.connect(home / "ledger.sqlite")) as connection, connection:
+        connection.execute(statement)
+
+
+def test_learning_twice_counts_once_and_a_new_label_replaces_the_old(trained):
+    with Filter() as spam_filter:
+        assert spam_filter.learn(ONE, "spam").new == 1
+        after_once = scores(spam_filter)
+        again = spam_filter.learn(b"Received: by elsewhere\n" + ONE, "spam")
+        assert (again.known, again.batch, scores(spam_filter)) == (1, None, after_once)
+        assert spam_filter.learn(ONE, "ham").relabelled == 1
+        assert counts(spam_filter) == (300, 301)
+        assert spam_filter.forget(ONE).forgotten == spam_filter.forget(ONE).unknown == 1
+        assert counts(spam_filter) == (300, 300)
+
+
+@settings(max_examples=25)
+@given(st.lists(st.tuples(st.integers(0, 5), st.sampled_from(["spam", "ham", None, "undo"]))))
+def test_after_any_history_a_rebuilt_home_equals_one_with_only_the_last_labels(history):
+    raws = messages("spam", 6, 100)
+    with Filter.in_memory() as used, Filter.in_memory() as fresh:
+        used.learn_many(lessons(22))
+        states = [{}]
+        for number, label in history:
+            if label == "undo":
+                if len(states) > 1:
+                    assert used.undo() == 1
+                    states.pop()
+            elif label != states[-1].get(number):
+                used.learn(raws[number], label) if label else used.forget(raws[number])
+                states.append(states[-1] | {number: label})
+        assert upkeep.verify(used) == []
+        fresh.learn_many([*((raws[n], to) for n, to in states[-1].items() if to), *lessons(22)])
+        used.rebuild()
+        assert scores(used) == scores(fresh)
+
+
+def test_forgetting_takes_full_effect_without_a_rebuild(trained):
+    with Filter() as spam_filter:
+        before = scores(spam_filter)
+        spam_filter.learn(PROBES[0], "ham")
+        assert scores(spam_filter) != before
+        spam_filter.forget(PROBES[0])
+        assert scores(spam_filter) == before
+
+
+def test_undo_by_person_time_and_lesson(trained):
+    with Filter() as spam_filter:
+        began = time.time()
+        spam_filter.learn_many([(ONE, "spam"), (message("spam", 0), "ham")], by="Sales")
+        spam_filter.learn(ONE, "spam", by="support")
+        assert spam_filter.undo(Selection(person="sales"), dry_run=True) == 2
+        assert counts(spam_filter) == (300, 301)
+        assert spam_filter.undo(Selection(person="sales")) == 2
+        assert counts(spam_filter) == (301, 300)  # the old label is back; the agreement stands
+        assert [lesson.state for lesson in spam_filter.lessons(most=3)] == [
+            "current",
+            *["undone"] * 2,
+        ]
+        assert spam_filter.undo(Selection(since=began)) == 1
+        assert spam_filter.undo(Selection(ids=(1, 3))) == 2
+        assert counts(spam_filter) == (298, 300)
+
+
+def test_another_filter_on_the_same_home_follows_at_once_to_the_same_scores(trained):
+    with Filter() as teacher, Filter() as judge:
+        before = scores(judge)
+        for raw in PROBES[:5]:
+            teacher.learn(raw, "ham")
+        assert before != scores(judge) == scores(teacher)
+        teacher.undo()
+        assert scores(judge) == scores(teacher)
+
+
+@pytest.mark.parametrize("harm", ["missing", "short", "zeroed", "scrambled", "stale"])
+def test_a_bad_table_is_rebuilt(trained, harm):
+    table = trained / "table.bin"
+    old = table.read_bytes()
+    with Filter() as spam_filter:
+        spam_filter.learn(PROBES[0], "ham")
+        right = scores(spam_filter)
+    new = table.read_bytes()
+    table.unlink()
+    harmed = {
+        "short": new[: len(new) // 2],
+        "zeroed": bytes(len(new)),
+        "scrambled": new[:9_000_000] + b"\x7f" * 2_000_000 + new[11_000_000:],
+        "stale": old,
+    }
+    if harm != "missing":
+        table.write_bytes(harmed[harm])
+    with Filter() as spam_filter:
+        assert scores(spam_filter) == right
+
+
+def test_verify_finds_a_small_flaw_and_rebuild_mends_it(trained):
+    with (trained / "table.bin").open("r+b") as table:
+        table.seek(500_000)
+        table.write(b"\x42" * 16)
+    with Filter() as spam_filter:
+        assert "table differs" in upkeep.verify(spam_filter)[0]
+        sql(trained, "UPDATE features SET data = x'00' WHERE lesson = 7")
+        assert "1 lessons have wrong features" in upkeep.verify(spam_filter)[0]
+        spam_filter.rebuild()
+        assert upkeep.verify(spam_filter) == []
+
+
+def test_features_of_another_version_are_worked_out_again(trained):
+    with Filter() as spam_filter:
+        right = scores(spam_filter)
+    sql(trained, "UPDATE features SET data = x'00'")
+    sql(trained, "UPDATE feature_version SET version = -1")
+    (trained / "table.bin").unlink()
+    with Filter() as spam_filter:
+        assert scores(spam_filter) == right
+
+
+@pytest.mark.parametrize("content", [b"", b"not a database" * 100, "half", None])
+def test_a_damaged_ledger_is_an_error_and_is_left_as_it_is(trained, content):
+    ledger = trained / "ledger.sqlite"
+    if content == "half":
+        content = ledger.read_bytes()[:500_000]
+    ledger.unlink() if content is None else ledger.write_bytes(content)
+    for use in (lambda f: f.check(ONE), lambda f: f.learn(ONE, "spam")):
+        with pytest.raises(LedgerError, match="hamsift restore"), Filter() as spam_filter:
+            use(spam_filter)
+    assert (ledger.read_bytes() if ledger.exists() else None) == content
+
+
+def test_a_ledger_from_a_newer_version_is_refused(trained):
+    sql(trained, "UPDATE state SET format = 99")
+    with pytest.raises(LedgerError, match="newer hamsift"):
+        Filter()
+
+
+def test_judging_creates_nothing_and_learning_creates_a_private_home(home):
+    with Filter() as spam_filter:
+        spam_filter.check(ONE)
+        assert not home.exists()
+        spam_filter.learn(ONE, "spam")
+        spam_filter.publish()
+        assert home.stat().st_mode & 0o777 == 0o700
+        assert {file.stat().st_mode & 0o777 for file in home.iterdir()} == {0o600}

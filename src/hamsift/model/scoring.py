@@ -17,8 +17,8 @@ _TELLING = 3.5  # the log-odds, about 97%, from which a feature counts as eviden
 _FEW_CLUES = 5  # keeps the mean of a handful of telling features modest
 _FEW_FEATURES = 20
 # For text, headers and characters. They bring the sum onto the scale of true log-odds.
-_EVIDENCE_WEIGHTS = np.array([0.135, 0.27, 0.11], dtype=np.float32)
-_CORRECTION_WEIGHTS = np.array([0.45, 0.45, 0.36], dtype=np.float32)
+_EVIDENCE_WEIGHTS = np.array([0.145, 0.28, 0.09], dtype=np.float32)
+_CORRECTION_WEIGHTS = np.array([0.48, 0.48, 0.29], dtype=np.float32)
 _STARTER_WEIGHT = 0.34
 _STARTER_HALF_LIFE = 5_000  # in lessons of the rarer label
 

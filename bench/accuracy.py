@@ -1,0 +1,50 @@
+"""Every filter on the same splits."""
+
+from collections.abc import Iterator, Sequence
+
+from peers import LEARN_ONLY_ONCE, PEERS, Score
+
+from hamsift import Settings
+from hamsift.evaluate import figures, protocols, study, trial
+from hamsift.evaluate.corpus import Sample
+from hamsift.evaluate.protocols import Split
+
+PROTOCOLS = ("folds", "future", "few", "stream")
+
+
+def table(samples: Sequence[Sample], peers: Sequence[str], chosen: Sequence[str]) -> Iterator[str]:
+    yield "1 - AUC in percent (ham junked / spam missed at the default verdict)\n"
+    yield "| Protocol | hamsift | " + " | ".join(peers) + " |"
+    yield "|---" * (2 + len(peers)) + "|"
+    settings = study.fair_settings(samples, Settings())
+    for protocol in chosen:
+        splits = protocols.splits(protocol, samples)
+        spam = [sample.spam for split in splits for sample in split.judge]
+        ours = [one.verdict for one in trial.verdicts(splits, settings)]
+        cells = [_cell(spam, [Score(v.log_odds, v.verdict == "spam") for v in ours])]
+        for peer in peers:
+            if protocol == "stream" and peer in LEARN_ONLY_ONCE:
+                cells.append("-")
+            else:
+                cells.append(_cell(spam, [s for split in splits for s in _scores(peer, split)]))
+        yield f"| {protocol} | " + " | ".join(cells) + " |"
+
+
+def _scores(name: str, split: Split) -> list[Score]:
+    with PEERS[name]() as peer:
+        if not split.feedback:
+            peer.learn([s.source for s in split.learn], [s.spam for s in split.learn])
+            return peer.judge([sample.source for sample in split.judge])
+        scores = []
+        for sample in split.judge:
+            scores += peer.judge([sample.source])
+            peer.learn([sample.source], [sample.spam])
+        return scores
+
+
+def _cell(spam: list[bool], scores: list[Score]) -> str:
+    error = 100 * figures.one_minus_auc(spam, [score.value for score in scores])
+    wrong = [
+        is_spam for is_spam, score in zip(spam, scores, strict=True) if is_spam != score.junked
+    ]
+    return f"{error:.3g} ({wrong.count(False):,} / {wrong.count(True):,})"

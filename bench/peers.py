@@ -92,7 +92,7 @@ class Rspamd:
     def judge(self, paths: Sequence[str]) -> list[Score]:
         scores = []
         for path in paths:
-            symbols = self._post("/checkv2", path).get("symbols", {})
+            symbols = json.loads(self._post("/checkv2", path)).get("symbols", {})
             value = 0.0
             for name, sign in (("BAYES_SPAM", 1), ("BAYES_HAM", -1)):
                 if name in symbols:
@@ -100,12 +100,12 @@ class Rspamd:
             scores.append(Score(value, value > 0))
         return scores
 
-    def _post(self, route: str, path: str) -> dict:
+    def _post(self, route: str, path: str) -> bytes:
         connection = http.client.HTTPConnection("localhost")
         with socket.socket(socket.AF_UNIX) as connection.sock:
             connection.sock.connect(self._address)
             connection.request("POST", route, Path(path).read_bytes())
-            return json.loads(connection.getresponse().read() or "{}")
+            return connection.getresponse().read()
 
 
 @contextmanager

@@ -165,3 +165,15 @@ def test_judging_creates_nothing_and_learning_creates_a_private_home(home):
         spam_filter.publish()
         assert home.stat().st_mode & 0o777 == 0o700
         assert {file.stat().st_mode & 0o777 for file in home.iterdir()} == {0o600}
+
+
+def test_an_open_filter_follows_a_ledger_that_restore_has_replaced(trained, tmp_path):
+    with Filter() as spam_filter:
+        upkeep.backup(spam_filter, str(tmp_path / "backup"))
+        with (trained / "ledger.sqlite").open("r+b") as ledger:
+            ledger.seek(300_000)
+            ledger.write(b"ruined" * 100_000)
+        upkeep.restore(spam_filter.home, str(tmp_path / "backup"))
+        spam_filter.learn(ONE, "spam")
+    with Filter() as spam_filter:
+        assert counts(spam_filter) == (301, 300)

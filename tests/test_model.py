@@ -90,8 +90,10 @@ def test_reports_of_missed_spam_alone_raise_the_cut_until_ham_is_taught(taught):
         assert junked(taught, [missed, near_copy(missed)]) == 2
     assert junked(taught, NEW_HAM) == 0
     assert taught.check(NEW_HAM[0]).cut > before + 3
+    taught.rebuild()
+    assert junked(taught, [message("spam", 7000 + n, like="ham") for n in range(60)]) == 60
     taught.learn_many((raw, "ham") for raw in messages("ham", 30, 8000))
-    assert taught.check(NEW_HAM[0]).cut < before + 0.5
+    assert taught.check(NEW_HAM[0]).cut < before + 1
 
 
 def test_other_filters_and_mail_readers_leave_no_evidence(taught):

@@ -65,7 +65,7 @@ def test_a_message_past_the_size_limit_comes_through_whole(hamsift):
 def test_on_any_fault_the_message_comes_through_without_forged_headers(
     hamsift, trained, tmp_path, fault
 ):
-    arguments = {"option": ["filter", "--typo"], "no value": ["--home", "filter"]}
+    arguments = {"option": ["--hom", "x", "filter"], "no value": ["--home", "filter"]}
     files = {
         "ledger": (trained / "ledger.sqlite", "ruined"),
         "settings": (trained / "hamsift.toml", "stater = 1"),

@@ -50,6 +50,9 @@ def test_huge_mail_gets_a_verdict_that_names_the_limit_in_bounded_memory():
         '<span style="visibility:hidden">walrus</span>',
         '<span style="opacity:0">walrus</span>',
         "<div hidden>walrus</div>",
+        '<p style="color:#fefefe">walrus</p>',
+        '<p style="/* */display:none">walrus</p>',
+        '<p style="margin-left:-9999px">walrus</p>',
         '<div style="max-height:0;overflow:hidden">walrus</div>',
         '<div style="position:absolute;left:-9999px">walrus</div>',
         '<font color="#FFFFFF">walrus</font>',
@@ -78,6 +81,9 @@ def test_hidden_text_is_no_word_but_is_evidence(markup):
         '<div style="visibility:hidden"><p style="visibility:visible">walrus</div>',
         "<table><tr><td>" * 200 + "walrus",
         "wal<madeup>rus",
+        '<style media="print">p{display:none}</style><p>walrus',
+        '<style>#x{display:block} p{display:none}</style><p id="x">walrus',
+        "<style>@media screen{body{background:#000}} p{color:#fff}</style><p>walrus",
     ],
     ids=lambda markup: markup[:50],
 )
@@ -161,3 +167,28 @@ def test_only_the_outermost_attached_messages_are_taken():
     as_file = cases.attachment(cases.b64(inner), 'filename="Saved.EML"')
     report = cases.mail("Report", cases.multipart(cases.part(middle, "message/rfc822"), as_file))
     assert attached_messages(report) == [middle, inner]
+
+
+@pytest.mark.parametrize(
+    "content_type",
+    [
+        "multipart/mixed; boundary*=utf-7''+2AA-",
+        "text/plain; charset*=utf-7''+2AA-",
+        "a/b; name*=utf-7''%3D%3Fx%3Fq%3F+2AA-%3F%3D",
+    ],
+)
+def test_half_a_surrogate_pair_breaks_nothing(content_type):
+    raw = cases.mail("=?utf-7?Q?+2AA-?=", cases.part("otter", content_type))
+    with Filter.in_memory() as spam_filter:
+        assert spam_filter.learn(raw, "spam").new == 1
+        assert spam_filter.lessons()[0].subject == "?"
+
+
+def test_tags_that_the_parser_would_copy_thousands_of_times_cost_little_memory():
+    FILTER.check(cases.html_mail("<p>"))
+    page = f"<p><a href='{'x' * 100_000}' style='{'color:red;' * 20_000}'>" + "<p>otter" * 9000
+    tracemalloc.start()
+    text = FILTER.explain(cases.html_mail(page)).text
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (text.count("otter"), peak < 20 << 20) == (9000, True)

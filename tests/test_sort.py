@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import synthetic
 from synthetic import messages
@@ -47,3 +49,23 @@ def test_an_empty_maildir_is_fine_and_other_folders_are_refused(hamsift, inbox, 
     assert "not a folder name" in hamsift("sort", inbox, "--junk", "../x", status=2).err
     hamsift("sort", inbox)
     assert "inside a Maildir" in hamsift("sort", inbox / ".Junk", status=2).err
+
+
+def test_sorts_at_once_and_a_restore_keep_the_record_of_moves(hamsift, trained, tmp_path):
+    inbox = synthetic.write_maildir(tmp_path / "Maildir", messages("spam", 300, 5000))
+    hamsift("backup", tmp_path / "backup")
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda _: hamsift("sort", inbox), range(2)))
+    moved = list(inbox.glob(".Junk/new/*"))
+    for path in moved:
+        path.rename(inbox / "new" / path.name)
+    hamsift("restore", tmp_path / "backup")
+    hamsift("sort", inbox)
+    assert (len(moved) > 280, held(inbox / ".Junk")) == (True, [])
+
+
+def test_a_junk_folder_beside_the_inbox_is_used(hamsift, trained, tmp_path):
+    inbox, junk = (synthetic.write_maildir(tmp_path / "Mail" / n, []) for n in ("INBOX", "Junk"))
+    (inbox / "cur" / "1.host,U=7:2,S").write_bytes(SPAM[0])
+    hamsift("sort", inbox)
+    assert (junk / "cur" / "1.host:2,S").read_bytes() == SPAM[0]

@@ -1,6 +1,7 @@
 import re
 import unicodedata
 
+import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -10,7 +11,7 @@ from hamsift.text.words import find_words
 
 def spelled(texts):
     words = find_words(texts)
-    return [words.spelling(index) for index in range(len(words.hashes))], words.counts.tolist()
+    return words.spellings(np.arange(len(words.hashes))), words.counts.tolist()
 
 
 @given(st.lists(st.text("abZ09$_ .,\n\0é’\u00a0я会ー€"), min_size=1))

@@ -1,5 +1,7 @@
 """A Naive Bayes spam filter that learns from the mail you have."""
 
+from hamsift.lazy import exporter
+
 TYPE_CHECKING = False  # importing `typing` for this would slow every delivery
 if TYPE_CHECKING:
     from hamsift.errors import HamsiftError, InputError, LedgerError
@@ -23,23 +25,13 @@ __all__ = [
     "Verdict",
 ]
 
-_MODULES = {
-    "errors": ("HamsiftError", "InputError", "LedgerError"),
-    "filter": ("Filter", "Receipt"),
-    "ledger.lessons": ("Lesson", "Selection"),
-    "model.judge": ("Clue", "Explanation", "Verdict"),
-    "settings": ("Settings",),
-}
-
-
-def __getattr__(name: str) -> object:
-    from importlib import import_module
-
-    for module, names in _MODULES.items():
-        if name in names:
-            return getattr(import_module(f"hamsift.{module}"), name)
-    raise AttributeError(f"module 'hamsift' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+__getattr__, __dir__ = exporter(
+    __name__,
+    {
+        "errors": "HamsiftError InputError LedgerError",
+        "filter": "Filter Receipt",
+        "ledger.lessons": "Lesson Selection",
+        "model.judge": "Clue Explanation Verdict",
+        "settings": "Settings",
+    },
+)

@@ -174,6 +174,15 @@ class Filter:
             found = lessons.listed(database, selection or lessons.Selection()) if database else ()
             return list(islice(found, most))
 
+    def last_lesson(self) -> "Lesson | None":
+        """A lesson of the batch that `undo` would take back."""
+        from hamsift.ledger import lessons
+
+        with self.lock:
+            database = self.database()
+            batch = lessons.last_batch(database) if database else None
+            return self.lessons(lessons.Selection(batch=batch), 1)[0] if batch else None
+
     def undo(self, selection: "Selection | None" = None, *, dry_run: bool = False) -> int:
         """Take back the selected lessons, by default the last batch. Returns how many."""
         from hamsift.ledger import lessons, writing
@@ -232,10 +241,16 @@ class Filter:
 
     def _open(self) -> tuple[ledger.Database, Follower] | None:
         """Judging alone creates nothing, so there may be no ledger yet."""
-        if self._opened is None and self.home:
-            if _exists(self.home.ledger):
+        if self.home is None:
+            return self._opened
+        inode = _inode(self.home.ledger)
+        if self._opened and self._opened[0].inode != inode:  # `restore` has put a new file there
+            self._opened[0].close()
+            self._opened = None
+        if self._opened is None:
+            if inode:
                 self._attach(self.home.ledger)
-            elif _exists(self.home.table) and not _exists(self.home.ledger):
+            elif _inode(self.home.table) and not _inode(self.home.ledger):
                 raise LedgerError(
                     f"{self.home.ledger} is missing: `hamsift restore` brings back a backup,"
                     f" and deleting {self.home.table} starts afresh"
@@ -260,7 +275,7 @@ class Filter:
         from hamsift import intake
         from hamsift.ledger import writing
 
-        batch = writing.Batch(by or _user(), how)
+        batch = writing.Batch((by or _user()).encode(errors="replace").decode(), how)
         with ExitStack() as announcement:
             groups = batches(entries, _entry_size, _ENTRIES_AT_ONCE, _BYTES_AT_ONCE)
             for number, group in enumerate(groups):
@@ -315,15 +330,14 @@ def _entry_size(entry: "Entry") -> int:
     return len(entry.extract) + len(entry.features)
 
 
-def _exists(path: str) -> bool:
-    """Unlike `os.path.exists`, this does not take a home that is closed to us for an empty one."""
+def _inode(path: str) -> int:
+    """0 if there is no such file. A home that is closed to us must not pass for an empty one."""
     try:
-        os.lstat(path)
+        return os.stat(path).st_ino
     except FileNotFoundError:
-        return False
+        return 0
     except OSError as error:
         raise LedgerError(f"cannot use {path}: {error.strerror}") from error
-    return True
 
 
 def _user() -> str:

@@ -12,7 +12,7 @@ class Readiness(NamedTuple):
     advice: str
 
 
-def readiness(spam: int, ham: int, starter: bool) -> Readiness:
+def readiness(spam: int, ham: int, starter: bool, wary: bool = False) -> Readiness:
     enough = ENOUGH_LESSONS if min(spam, ham) < ENOUGH_LESSONS else WELL_TRAINED
     counts = {"spam": spam, "ham": ham}
     wanted = " and ".join(f"{enough - n} more {label}" for label, n in counts.items() if n < enough)
@@ -24,6 +24,11 @@ def readiness(spam: int, ham: int, starter: bool) -> Readiness:
     if enough == ENOUGH_LESSONS:
         advice = f"Only copies of the spam it was taught are junked until it has {wanted}."
         return Readiness("too few lessons", advice)
+    if wary:
+        advice = "It has been taught mostly spam, so it junks only what is like that. Teach it recent ham."
+        return Readiness("learning", advice)
     if wanted:
-        return Readiness("learning", f"It junks only clear spam so far. Teach it {wanted}.")
+        return Readiness(
+            "learning", f"It still makes mistakes, so look through Junk. Teach it {wanted}."
+        )
     return Readiness("ready", "Keep teaching it the messages that it gets wrong.")

@@ -1,5 +1,6 @@
 """A Maildir's spam moved to its Junk folder."""
 
+import fcntl
 import os
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
@@ -34,12 +35,25 @@ class Sorter:
         self.junk = maildir.junk_folder(inbox, junk or spam_filter.settings.junk_folder)
         if maildir.is_subfolder(inbox):
             raise InputError(f"{inbox} is a folder inside a Maildir: name the Maildir itself")
+        if spam_filter.home and os.path.realpath(inbox) == os.path.realpath(
+            spam_filter.home.folder
+        ):
+            raise InputError("the Maildir cannot be the filter's home as well")
         self.mailbag = Mailbag([inbox])
         self._filter = spam_filter
         self._mailbox = os.fsencode(os.path.realpath(inbox))
         self._moved_now: set[bytes] = set()
 
     def sort(self, *, dry_run: bool) -> Iterator[Sorted]:
+        """One sort of a Maildir at a time, or each would spoil the other's record of moves."""
+        descriptor = os.open(self._mailbox, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield from self._sort(dry_run)
+        finally:
+            os.close(descriptor)
+
+    def _sort(self, dry_run: bool) -> Iterator[Sorted]:
         for verdicts in self._filter.check_mail(self.mailbag):
             with self._filter.lock:
                 database = self._filter.database()
@@ -62,6 +76,10 @@ class Sorter:
             reason = "taught as ham"
         elif identity not in self._moved_now and moves.was_moved(database, self._mailbox, identity):
             reason = "moved back"
+        elif "S" in maildir.flags(path) and "verdict=spam" in header_text(
+            taken.headers, "x-spam-status"
+        ):
+            reason = "moved back"  # it was marked at delivery, and a person has read and kept it
         elif not {"F", "R"}.isdisjoint(maildir.flags(path)):
             reason = "flagged or answered"
         subject = header_text(taken.headers, "subject")

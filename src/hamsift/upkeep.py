@@ -12,8 +12,8 @@ from hamsift.errors import DamageError, InputError
 from hamsift.filter import Filter
 from hamsift.home import Home
 from hamsift.ledger import database as ledger
-from hamsift.ledger import lessons, reading
-from hamsift.model import scoring
+from hamsift.ledger import lessons, moves, reading
+from hamsift.model import caution, scoring
 from hamsift.readiness import Readiness, readiness
 
 
@@ -32,7 +32,9 @@ def status(spam_filter: Filter) -> Status:
         last_lesson = lessons.last_time(database) if database else None
     spam, ham, starter = counts.get("spam", 0), counts.get("ham", 0), spam_filter.settings.starter
     share = scoring.starter_share(table) * starter
-    return Status(spam, ham, readiness(spam, ham, starter), share, last_lesson)
+    return Status(
+        spam, ham, readiness(spam, ham, starter, caution.wariness(table) > 0.3), share, last_lesson
+    )
 
 
 def verify(spam_filter: Filter) -> list[str]:
@@ -85,6 +87,13 @@ def restore(home: Home, path: str) -> str | None:
         kept = _set_aside(home) if os.path.exists(home.ledger) else None
         ledger.create(home.ledger)
         source.copy_to(home.ledger)
+    if kept:  # what was moved back since the backup must still stay where it is
+        with (
+            suppress(DamageError),
+            closing(ledger.Database(kept, frozen=True)) as old,
+            closing(ledger.Database(home.ledger)) as new,
+        ):
+            moves.copy(old, new)
     return kept
 
 

@@ -9,7 +9,7 @@ def main() -> None:
     # No work here multiplies matrices, and starting the threads for it takes longer than a verdict.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     arguments = sys.argv[1:]
-    if _command(arguments) == "filter" and {"--help", "-h"}.isdisjoint(arguments):
+    if _is_filter(arguments):
         gc.disable()
         from hamsift.cli import pipe
 
@@ -22,9 +22,11 @@ def main() -> None:
     run()
 
 
-def _command(arguments: list[str]) -> str | None:
-    for before, argument in zip(["", *arguments], arguments, strict=False):
-        if before != "--home" and not argument.startswith("-"):
-            return argument
-    # An unset variable in a mail recipe leaves `--home filter`, and that must not lose the mail.
-    return "filter" if arguments[-2:] == ["--home", "filter"] else None
+def _is_filter(arguments: list[str]) -> bool:
+    """Generously: a slip in a mail recipe, such as `--home filter`, must not lose the mail."""
+    if "filter" not in arguments or "--help" in arguments or "-h" in arguments:
+        return False
+    if arguments[0] == "--home" and len(arguments) > 2:
+        return arguments[2] == "filter" or arguments[2].startswith("-")
+    first = arguments[arguments[0].startswith("--home=")]
+    return first == "filter" or first.startswith("-")

@@ -12,7 +12,7 @@ from hamsift.cli.output import note, plain
 from hamsift.errors import HamsiftError
 
 _FAULT = 2  # 1 means spam, for `check --exit-status`
-_INTERRUPTED = 130
+_INTERRUPTED, _CLOSED_PIPE = 130, 141
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -38,7 +38,9 @@ def run() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        sys.exit(hamsift.main(prog_name="hamsift", standalone_mode=False))
+        status = hamsift.main(prog_name="hamsift", standalone_mode=False)
+    except SystemExit:  # click's answer to a closed pipe is 1
+        sys.exit(_CLOSED_PIPE)
     except click.ClickException as error:
         error.show()
     except click.Abort:
@@ -48,4 +50,8 @@ def run() -> None:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         note(f"Error: {plain(place + (error.strerror or str(error)))}")
+    except Exception:
+        sys.excepthook(*sys.exc_info())  # a bug, but still no verdict of spam
+    else:
+        sys.exit(status)
     sys.exit(_FAULT)

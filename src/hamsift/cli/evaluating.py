@@ -1,5 +1,6 @@
 """evaluate."""
 
+import math
 import os
 from contextlib import closing
 from typing import TYPE_CHECKING
@@ -18,10 +19,22 @@ if TYPE_CHECKING:
     from hamsift.mail.sources import Mailbag
 
 _PROTOCOLS = click.Choice(["folds", "future", "few", "stream", "holdout"], case_sensitive=False)
-_SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
+
+
+class _Number(click.FloatRange):
+    """click's own range lets "nan" through."""
+
+    def convert(
+        self, value: object, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        number = float(super().convert(value, param, ctx))
+        return self.fail("it is not a number", param, ctx) if math.isnan(number) else number
+
+
+_SHARE = _Number(0, 1, min_open=True, max_open=True)
 
 beta_option = click.option(
-    "--beta", type=click.FloatRange(0.001, 1000), default=1.0, help="The beta of F-beta (1)."
+    "--beta", type=_Number(0.001, 1000), default=1.0, help="The beta of F-beta (1)."
 )
 seed_option = click.option("--seed", type=int, default=0, help="For the hold-out split (0).")
 holdout_option = click.option(

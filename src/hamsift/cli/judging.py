@@ -140,7 +140,8 @@ def sort(maildir: str, junk: str, dry_run: bool, as_json: bool) -> None:
         click.echo(
             f"{verb.capitalize()} {counted(moved, 'message')} to {junk_folder}; kept {kept:,}."
         )
-    output.report_skipped(sorter.mailbag)
+    if sorter.mailbag.tally.reasons:  # an empty inbox is no fault
+        output.finish_reading(sorter.mailbag)
 
 
 def _row(source: str, verdict: "Verdict") -> str:

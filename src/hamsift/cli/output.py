@@ -67,16 +67,11 @@ def percent(probability: float) -> str:
     return f"{probability:.1%}"
 
 
-def report_skipped(mailbag: "Mailbag") -> None:
-    for reason, number in mailbag.tally.reasons.items():
-        example = plain(mailbag.tally.examples[reason])
-        note(f"Skipped {number:,}, {reason}: {example}{' and others' if number > 1 else ''}")
-
-
 def finish_reading(mailbag: "Mailbag") -> None:
     """Say what was skipped, and fail if a path gave no message."""
-    if mailbag.tally.found.total():
-        report_skipped(mailbag)
+    for reason, number in mailbag.tally.reasons.items() if mailbag.tally.found.total() else ():
+        example = plain(mailbag.tally.examples[reason])
+        note(f"Skipped {number:,}, {reason}: {example}{' and others' if number > 1 else ''}")
     if faults := mailbag.faults():
         more = f" (and {len(faults) - 3:,} more like these)" if len(faults) > 3 else ""
         raise InputError("; ".join(faults[:3]) + more)

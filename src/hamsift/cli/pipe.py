@@ -32,11 +32,13 @@ def run(arguments: list[str]) -> NoReturn:
 
 
 def _stamped(raw: bytes, arguments: list[str]) -> list[bytes | memoryview]:
+    pieces: list[bytes | memoryview] = [raw]
     try:
+        pieces = stamp(raw, PREFIX, [])
         return stamp(raw, PREFIX, _headers_from_child(raw, arguments))
     except BaseException as error:
         _complain(f"{error!r}; the message goes on unmarked")
-        return [raw]
+        return pieces
 
 
 def _headers_from_child(raw: bytes, arguments: list[str]) -> list[tuple[str, str]]:
@@ -65,6 +67,8 @@ def _judge(raw: bytes, arguments: list[str], writer: int) -> NoReturn:
 
             with Filter(_home(arguments)) as spam_filter:
                 headers = spam_headers(spam_filter.check(raw))
+                if not spam_filter.judge().ready:  # as with a slip in the home's path
+                    headers.append(("X-Spam-Note", "too few lessons: see `hamsift status`"))
             reply = "\n".join(f"{name}:{value}" for name, value in headers)
         except BaseException as error:
             reply = f"no verdict: {error or repr(error)}"

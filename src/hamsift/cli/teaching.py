@@ -1,5 +1,6 @@
 """learn, forget, lessons and undo."""
 
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ from hamsift.errors import InputError
 if TYPE_CHECKING:
     from hamsift.ledger.lessons import Lesson
 
+_MANY = 100
 _NUMBER = click.IntRange(1, 1 << 62)
 _by_option = click.option("--by", metavar="NAME", help="Who is teaching. Default: your login.")
 _attached_option = click.option(
@@ -161,13 +163,20 @@ def undo(dry_run: bool, as_json: bool, **selection: Any) -> None:
     from hamsift.ledger.lessons import Selection
 
     with open_filter() as spam_filter:
-        undone = spam_filter.undo(Selection(**selection), dry_run=dry_run)
+        chosen, about = Selection(**selection), ""
+        if chosen == Selection() and (last := spam_filter.last_lesson()):
+            chosen = Selection(batch=last.batch)
+            about = f" (batch {last.batch}: {last.how} by {plain(last.person)}, {output.moment(last.time)})"
+            size = spam_filter.undo(chosen, dry_run=True)
+            if size > _MANY and not dry_run and not as_json and sys.stdin.isatty():
+                click.confirm(f"Undo {size:,} lessons{about}?", abort=True, err=True)
+        undone = spam_filter.undo(chosen, dry_run=dry_run)
     if not undone:
         raise InputError("nothing to undo: no standing lesson matches (see `hamsift lessons`)")
     if as_json:
         output.print_json({"undone": undone, "dry_run": dry_run})
     else:
-        click.echo(f"{'Would undo' if dry_run else 'Undid'} {counted(undone, 'lesson')}.")
+        click.echo(f"{'Would undo' if dry_run else 'Undid'} {counted(undone, 'lesson')}{about}.")
 
 
 def _table(found: list["Lesson"]) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
 
+from hamsift.batches import batches
 from hamsift.errors import DamageError, LedgerError
 
 FORMAT = 1
@@ -75,6 +76,7 @@ class Database:
         with self._faults():
             self._connection = _connect(path or ":memory:", frozen)
         try:
+            self.inode = os.stat(path).st_ino if path else 0
             if path is None:
                 self._connection.executescript(_SCHEMA)
             self._check_format()
@@ -91,6 +93,11 @@ class Database:
             return self._connection.execute(query, values).fetchall()
         except sqlite3.Error as error:
             raise _fault(self.name, error) from error
+
+    def page(self, query: str, values: Sequence[object], blob: int) -> list[Row]:
+        """The first rows, up to a few MiB in their column number `blob`."""
+        with self._faults(), closing(self._connection.execute(query, values)) as cursor:
+            return next(batches(cursor, lambda row: len(row[blob] or b"")), [])
 
     def each(self, query: str, values: Iterable[Sequence[object]]) -> None:
         with self._faults():

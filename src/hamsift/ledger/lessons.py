@@ -7,8 +7,6 @@ from hamsift.ledger import extracts
 from hamsift.ledger.database import Database
 from hamsift.mail.message import header_text
 
-_PAGE = 500
-
 
 class Selection(NamedTuple):
     """Which lessons are meant. All that is given must hold."""
@@ -37,7 +35,7 @@ def listed(database: Database, selection: Selection) -> Iterator[Lesson]:
     """The selected lessons, newest first."""
     condition, values = _condition(selection)
     before = 1 << 62
-    while page := database.rows(
+    while page := database.page(
         f"""SELECT lessons.id, batch, time, person, how, label,
             CASE WHEN undone IS NOT NULL THEN 'undone' WHEN EXISTS (
                 SELECT 1 FROM lessons later WHERE later.identity = lessons.identity
@@ -49,8 +47,9 @@ def listed(database: Database, selection: Selection) -> Iterator[Lesson]:
                 WHERE same.identity = lessons.identity LIMIT 1
             )
         FROM lessons JOIN batches ON batches.id = batch
-        WHERE {condition} AND lessons.id < ? ORDER BY lessons.id DESC LIMIT {_PAGE}""",
+        WHERE {condition} AND lessons.id < ? ORDER BY lessons.id DESC""",
         [*values, before],
+        blob=-1,
     ):
         for *fields, identity, extract in page:
             headers = extracts.unpack(extract).headers
@@ -83,7 +82,8 @@ def last_time(database: Database) -> float | None:
 def _condition(selection: Selection) -> tuple[str, list[object]]:
     tests = {
         "batch = ?": selection.batch,
-        "LOWER(person) = LOWER(?)": selection.person,
+        "LOWER(person) = LOWER(?)": selection.person
+        and selection.person.encode(errors="replace").decode(),
         "time >= ?": selection.since,
         "time < ?": selection.until,
     }

@@ -4,16 +4,22 @@ from collections.abc import Iterable
 
 from hamsift.ledger.database import Database
 
+_INSERT = "INSERT INTO moves VALUES (?, ?) ON CONFLICT DO NOTHING"
+
 
 def was_moved(database: Database, mailbox: bytes, identity: bytes) -> bool:
     query = "SELECT 1 FROM moves WHERE mailbox = ? AND identity = ?"
     return bool(database.rows(query, (mailbox, identity)))
 
 
+def copy(source: Database, target: Database) -> None:
+    with target.writing():
+        target.each(_INSERT, source.rows("SELECT mailbox, identity FROM moves"))
+
+
 def record(database: Database, mailbox: bytes, identities: Iterable[bytes]) -> None:
     with database.writing():
-        query = "INSERT INTO moves VALUES (?, ?) ON CONFLICT DO NOTHING"
-        database.each(query, [(mailbox, identity) for identity in identities])
+        database.each(_INSERT, [(mailbox, identity) for identity in identities])
 
 
 def erase(database: Database, mailbox: bytes, identities: Iterable[bytes]) -> None:

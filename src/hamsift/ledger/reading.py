@@ -96,11 +96,11 @@ def feature_version(database: Database) -> int:
 
 def extracts(database: Database) -> Iterator[list[tuple[int, bytes, bytes | None]]]:
     """Every lesson's number, extract and stored features, in pages."""
-    query = f"""SELECT lesson, extracts.data, features.data
+    query = """SELECT lesson, extracts.data, features.data
         FROM extracts LEFT JOIN features USING (lesson)
-        WHERE lesson > ? ORDER BY lesson LIMIT {_PAGE}"""
+        WHERE lesson > ? ORDER BY lesson"""
     after = 0
-    while page := database.rows(query, [after]):
+    while page := database.page(query, [after], blob=1):
         yield page
         after = page[-1][0]
 

@@ -6,12 +6,12 @@ from functools import lru_cache
 # A style maps "gone", "small" and "invisible" to YES or NO, and "ink" and "paper" to colours.
 Style = dict[str, str]
 YES, NO = "yes", "no"
-WHITE, PICTURE = "ffffff", "picture"
+WHITE, PICTURE = "fff", "picture"
 MOST_RULES = 200
 
 _DECLARATION = re.compile(
     r"(?:^|;)\s*+(display|visibility|opacity|font-size|font|color|background(?:-color|-image)?"
-    r"|(?:max-)?height|overflow|text-indent|left|top)\s*+:\s*+([^;!]*+)"
+    r"|(?:max-)?(?:height|width)|overflow|text-indent|(?:margin-)?(?:left|top))\s*+:\s*+([^;!]*+)"
 )
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
 _BRACE = re.compile(r"([{}])")
@@ -21,25 +21,33 @@ _RGB = re.compile(r"rgba?\(\s*(\d{1,3})[\s,]+(\d{1,3})[\s,]+(\d{1,3})(?:[\s,/]+(
 _HEX = re.compile(r"#?([0-9a-f]{6}|[0-9a-f]{3})\b")
 _COMPOUND = r"(?:[a-zA-Z][a-zA-Z0-9]*+|[.#][a-zA-Z_][\w-]*+){1,4}"
 _SIMPLE_SELECTOR = re.compile(rf"{_COMPOUND}(?:(?:\s*>\s*|\s+){_COMPOUND})?", re.ASCII)
-_NAMED = {"white": WHITE, "black": "000000"}
+_NAMED = {
+    "white": "fff",
+    "black": "000",
+    "red": "f00",
+    "blue": "00f",
+    "yellow": "ff0",
+    "snow": "fff",
+}
+_OFFSETS = ("left", "top", "margin-left", "margin-top", "text-indent")
 _NO_COLOUR = frozenset(["", "inherit", "initial", "unset", "none", "currentcolor"])
 # Caching only short texts keeps the caches small whatever the mail holds.
 _SHORT = 2_000
 
 
 def colour(value: str) -> str:
-    """One spelling for each colour; empty if the value sets none.
+    """One spelling for colours that the eye cannot tell apart; empty if the value sets none.
 
-    >>> colour("#FFF"), colour("rgb(255, 255, 255)"), colour("White")
-    ('ffffff', 'ffffff', 'ffffff')
+    >>> colour("#FEFEFE"), colour("rgb(255, 255, 250)"), colour("White")
+    ('fff', 'fff', 'fff')
     """
     value = value.strip().lower()
     if digits := _HEX.match(value):
-        return digits[1] if len(digits[1]) == 6 else "".join(2 * digit for digit in digits[1])
+        return digits[1][::2] if len(digits[1]) == 6 else digits[1]
     if rgb := _RGB.match(value):
         if rgb[4] and not rgb[4].strip("0."):
             return "transparent"
-        return "".join(f"{min(int(channel), 255):02x}" for channel in rgb.groups()[:3])
+        return "".join(f"{min(int(channel), 255) >> 4:x}" for channel in rgb.groups()[:3])
     return "" if value in _NO_COLOUR else _NAMED.get(value, value)
 
 
@@ -49,7 +57,8 @@ def style(declarations: str) -> Style:
 
 
 def _style(declarations: str) -> Style:
-    values = {name: value.strip() for name, value in _DECLARATION.findall(declarations.lower())}
+    text = _COMMENT.sub("", declarations) if "/*" in declarations else declarations
+    values = {name: value.strip() for name, value in _DECLARATION.findall(text.lower())}
     found: Style = {}
     if _is_gone(values):
         found["gone"] = YES
@@ -75,12 +84,12 @@ _cached_style = lru_cache(maxsize=4096)(_style)
 
 def _is_gone(values: dict[str, str]) -> bool:
     numbers = {name: float(n[1]) for name, value in values.items() if (n := _LENGTH.match(value))}
-    flat = 0 in (numbers.get("height"), numbers.get("max-height"))
+    flat = 0 in map(numbers.get, ("height", "max-height", "width", "max-width"))
     return (
         values.get("display") == "none"
         or numbers.get("opacity", 1) < 0.05
         or (flat and values.get("overflow") == "hidden")
-        or any(numbers.get(offset, 0) < -900 for offset in ("left", "top", "text-indent"))
+        or any(numbers.get(offset, 0) < -900 for offset in _OFFSETS)
     )
 
 
@@ -95,28 +104,31 @@ def _is_small(size: str) -> str:
     return YES if number <= (2 if unit in ("", "px", "pt") else 0.01) else NO
 
 
-def rules(sheet: str) -> list[tuple[str, Style]]:
-    """Selectors with what they say about visibility, for the rules that always apply.
+def rules(sheet: str) -> tuple[list[tuple[str, Style]], bool]:
+    """The rules that always apply, weakest first, and whether any other sets a background.
 
     Rules inside @media hold for some screens only, so their text counts as visible.
     """
     return _cached_rules(sheet) if len(sheet) < 10 * _SHORT else _rules(sheet)
 
 
-def _rules(sheet: str) -> list[tuple[str, Style]]:
-    found = []
-    depth, selectors = 0, ""
-    pieces = _BRACE.split(_COMMENT.sub("", sheet))
+def _rules(sheet: str) -> tuple[list[tuple[str, Style]], bool]:
+    found: list[tuple[str, Style]] = []
+    depth, selectors, unread_paper = 0, "", False
+    pieces = _BRACE.split(_COMMENT.sub("", sheet), 20 * MOST_RULES)
     for text, brace in zip(pieces[::2], pieces[1::2], strict=False):
         if brace == "{":
             selectors = text.rpartition(";")[2] if depth == 0 else ""
             depth += 1
             continue
-        if selectors and (declared := style(text)):
-            names = map(str.strip, selectors.split(","))
-            found += [(name, declared) for name in names if _SIMPLE_SELECTOR.fullmatch(name)]
+        if declared := style(text):
+            names = [name.strip() for name in selectors.split(",", MOST_RULES)]
+            simple = [(name, declared) for name in names if _SIMPLE_SELECTOR.fullmatch(name)]
+            unread_paper |= len(simple) < len(names) and declared.get("paper", WHITE) != WHITE
+            found += simple
         depth, selectors = max(depth - 1, 0), ""
-    return found[:MOST_RULES]
+    by_strength = sorted(found[:MOST_RULES], key=lambda rule: [rule[0].count(c) for c in "#."])
+    return by_strength, unread_paper
 
 
 _cached_rules = lru_cache(maxsize=256)(_rules)

@@ -8,7 +8,13 @@ from functools import lru_cache
 import webencodings
 
 # Mail uses these charsets; the web's table of labels bans them.
-_MAIL_ONLY = {"utf-7": "utf_7", "unicode-1-1-utf-7": "utf_7", "iso-2022-kr": "iso2022_kr"}
+_MAIL_ONLY = {
+    "utf-7": "utf_7",
+    "unicode-1-1-utf-7": "utf_7",
+    "iso-2022-kr": "iso2022_kr",
+    "hz-gb-2312": "hz",
+}
+_MOST_PADDINGS = 50_000
 _NOT_BASE64 = re.compile(rb"[^A-Za-z0-9+/=]+")
 # List servers append their footer without encoding it. It opens with a rule or with prose.
 _FOOTER = re.compile(rb"^(?:[-_*~]{2}|[^\n ]{0,40} [^\n]{0,80}?\b[a-z]{2,12}[ .,:])", re.MULTILINE)
@@ -21,15 +27,18 @@ def to_text(data: bytes, label: str = "") -> str:
     >>> to_text(b"caf\xe9", "latin1"), to_text(b"caf\xe9")
     ('café', 'caf\\xe9')
     """
-    text: str = webencodings.decode(data, _charset(label[:40]), "backslashreplace")[0]
-    return text
+    encoding = _charset(label[:40])
+    text: str = webencodings.decode(data, encoding, "backslashreplace")[0]
+    # UTF-7 alone can spell half a surrogate pair, which nothing could encode again.
+    return text.encode(errors="replace").decode() if encoding.name == "utf_7" else text
 
 
 @lru_cache(maxsize=256)
 def _charset(label: str) -> webencodings.Encoding:
     if codec := _MAIL_ONLY.get(label.lower()):
         return webencodings.Encoding(codec, codecs.lookup(codec))
-    return webencodings.lookup(label) or webencodings.UTF8
+    known = webencodings.lookup(label)
+    return known if known and known.name != "replacement" else webencodings.UTF8
 
 
 def from_base64(data: bytes) -> bytes:
@@ -39,7 +48,7 @@ def from_base64(data: bytes) -> bytes:
     b'hihi'
     """
     pieces = []
-    for chunk in _NOT_BASE64.sub(b"", data).split(b"="):
+    for chunk in _NOT_BASE64.sub(b"", data).split(b"=", _MOST_PADDINGS)[:_MOST_PADDINGS]:
         whole = chunk[:-1] if len(chunk) % 4 == 1 else chunk  # one character is under a byte
         pieces.append(binascii.a2b_base64(whole + b"=="))
     return b"".join(pieces)

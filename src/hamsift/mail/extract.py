@@ -39,7 +39,7 @@ def extract(raw: bytes) -> Extract:
             headers, body_start = entity.headers, entity.start
         elif entity.enclosed and "subject" in entity.fields:
             subject = decode_words(entity.fields["subject"])
-            parts.append(Part("text/plain", "utf-8", "", subject.encode(errors="replace")))
+            parts.append(Part("text/plain", "utf-8", "", subject.encode()))
         if entity.media_type.startswith("multipart/"):
             continue
         disposition = entity.fields.get("content-disposition", "")
@@ -50,7 +50,8 @@ def extract(raw: bytes) -> Extract:
                 passed.append(limits.TEXT_PASSED)
                 body = body[:room]
                 room = len(body)
-            room -= len(body)
+            # What decodes to nothing has still cost its time.
+            room = max(room - max(len(body), (entity.end - entity.start) // 4), 0)
         charset = entity.parameters.get("charset", "")
         parts.append(Part(entity.media_type, charset, _filename(entity, disposition), body))
     return Extract(headers, parts, passed and list(dict.fromkeys(passed)), body_start)

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import zlib
 from collections.abc import Iterator
 from enum import IntEnum
@@ -12,6 +13,7 @@ from hamsift.mail.headers import looks_like_mail
 
 _OPENING = 1 << 16
 _GZIP = b"\x1f\x8b"
+_EMLX_SIZE = re.compile(rb"(\d{1,10}) *\n")
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a zip archive: unpack it first",
     b"!BDN": "an Outlook .pst file: convert it to mbox first",
@@ -92,12 +94,14 @@ def _read_plain(
         following = next(messages, None)
         number += 1
         name = source if number == 1 and following is None else f"{source}:{number}"
-        deleted = name != source and mbox.is_deleted(raw)
+        deleted = mbox.is_deleted(raw)
         yield Skipped(name, "deleted in Thunderbird") if deleted else _message(name, raw, demand)
         raw = following
 
 
 def _message(source: str, raw: bytes, demand: Demand) -> Mail | Skipped:
+    if source.endswith(".emlx") and (size := _EMLX_SIZE.match(raw)):
+        raw = raw[size.end() : size.end() + int(size[1])]  # Apple Mail's notes follow
     if demand == Demand.NOTHING or looks_like_mail(raw[:_OPENING]):
         return Mail(source, raw)
     if not raw or raw.isspace():

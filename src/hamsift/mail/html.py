@@ -1,5 +1,6 @@
 """An HTML part as a person sees it: the visible text, apart from what is hidden."""
 
+import re
 from typing import NamedTuple, cast
 
 import turbohtml
@@ -15,7 +16,14 @@ _BLOCKS = (
 _INLINE = f":not({_BLOCKS})"
 _NEVER_SHOWN = "style,script,title,template,noframes,noembed,iframe"
 _OLD_STYLED = "font[color],[bgcolor],[background],[hidden],body[text]"
-_MOST_MATCHES = 5 * limits.HTML_TAGS
+_FIRST_LINKS = "(//a/@href|//img/@src)[position() <= 20]"
+_ON_ANY_SCREEN = (None, "", "all", "screen")
+_FORMATTING = "(?:a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)(?=[\\s/>])"
+_FORMATTING_TAG = re.compile(f"<(/?){_FORMATTING}", re.IGNORECASE)
+_WHOLE_FORMATTING_TAG = re.compile(
+    rf"""<{_FORMATTING}(?:=\s*+"[^"]*+"?|=\s*+'[^']*+'?|=|[^>=]++)*+""", re.IGNORECASE
+)
+_MOST_COMPARISONS = 200_000  # of a rule with a tag
 _MOST_ANCESTORS = 50
 
 
@@ -25,17 +33,42 @@ class Page(NamedTuple):
     hidden: int  # characters of text that a person would not see
 
 
-def read_html(source: str, passed: list[str]) -> Page:
-    """Read a page. A limit that is met is added to `passed`."""
-    if len(source) > limits.HTML_TAGS and source.count("<") > limits.HTML_TAGS:
-        source = "<".join(source.split("<", limits.HTML_TAGS + 1)[:-1])
-        passed.append(limits.HTML_TAGS_PASSED)
-    document = turbohtml.parse(source, positions=False, allow_declarative_shadow_roots=False)
-    styles = _styles(document)
-    document.remove(_NEVER_SHOWN)
-    hidden = _remove_hidden(styles) if styles else 0
-    links = cast("list[str]", document.xpath("//a/@href|//img/@src"))
-    return Page(_text(document), links, hidden)
+class PageReader:
+    """Reads the HTML parts of one message, which share its limits."""
+
+    def __init__(self, passed: list[str]) -> None:
+        self._passed = passed
+        self._tags, self._comparisons = limits.HTML_TAGS, _MOST_COMPARISONS
+
+    def read(self, source: str) -> Page:
+        tags = source.count("<")
+        if tags > self._tags:
+            source, tags = "<".join(source.split("<", self._tags + 1)[:-1]), self._tags
+            self._passed.append(limits.HTML_TAGS_PASSED)
+        self._tags -= tags
+        if _could_multiply(source, tags):
+            source = _FORMATTING_TAG.sub(r"<\1span", source)
+        document = turbohtml.parse(source, positions=False, allow_declarative_shadow_roots=False)
+        sheets = [s.text for s in document.find_all("style") if s.attr("media") in _ON_ANY_SCREEN]
+        rules, unread_paper = css.rules("".join(sheets)) if sheets else ([], False)
+        rules = rules[: self._comparisons // max(tags, 1)]
+        self._comparisons -= len(rules) * tags
+        styles = _styles(document, rules)
+        document.remove(_NEVER_SHOWN)
+        hidden = _remove_hidden(styles, None if unread_paper else css.WHITE) if styles else 0
+        links = cast("list[str]", document.xpath(_FIRST_LINKS))
+        return Page(_text(document), links, hidden)
+
+
+def _could_multiply(source: str, tags: int) -> bool:
+    """The parser copies an unclosed <b> or <a>, attributes and all, into each later paragraph."""
+    worst = len(source) * tags
+    if worst < 10_000_000:
+        return False
+    return (
+        worst > 1_000_000_000
+        or max(map(len, _WHOLE_FORMATTING_TAG.findall(source)), default=0) > 4_000
+    )
 
 
 def _text(document: Document) -> str:
@@ -49,16 +82,12 @@ def _text(document: Document) -> str:
     return " ".join(root.stripped_strings)
 
 
-def _styles(document: Document) -> dict[Element, css.Style]:
+def _styles(document: Document, rules: list[tuple[str, css.Style]]) -> dict[Element, css.Style]:
     """What each element declares: by attribute, then by style sheet, then inline."""
     styles: dict[Element, css.Style] = {}
-    room = _MOST_MATCHES
-    sheets = "".join([sheet.text for sheet in document.find_all("style")])
-    for selector, declared in css.rules(sheets) if sheets else ():
-        matches = document.select(selector)[:room]
-        for element in matches:
+    for selector, declared in rules:
+        for element in document.select(selector):
             styles[element] = styles.get(element, {}) | declared
-        room -= len(matches)
     for element in document.select(_OLD_STYLED):
         styles[element] = _from_attributes(element) | styles.get(element, {})
     for element in document.select("[style]"):
@@ -74,9 +103,9 @@ def _from_attributes(element: Element) -> css.Style:
     return css.style(f"color:{ink or ''};background:{paper or ''}{shown and ';display:none'}")
 
 
-def _remove_hidden(styles: dict[Element, css.Style]) -> int:
-    """Take out the text that cannot be seen, and count its characters."""
-    papers = {css.WHITE, *[style.get("paper") for style in styles.values()]} - {None}
+def _remove_hidden(styles: dict[Element, css.Style], page: str | None) -> int:
+    """Take out the text that cannot be seen, and count it. `page` is the colour behind all."""
+    papers = {page, *[style.get("paper") for style in styles.values()]} - {None}
     unseen: list[Node] = []
     for element, style in styles.items():
         if style.get("gone") == css.YES:
@@ -86,7 +115,7 @@ def _remove_hidden(styles: dict[Element, css.Style]) -> int:
         elif style.get("invisible") == css.YES:
             unseen += _inheritors(element, styles, {"invisible"})
         elif (ink := style.get("ink")) == "transparent" or (
-            ink in papers and ink == _paper(element, styles)
+            ink in papers and ink == _paper(element, styles, page)
         ):
             unseen += _inheritors(element, styles, {"ink", "paper"})
     for node in unseen:
@@ -109,12 +138,12 @@ def _inheritors(top: Element, styles: dict[Element, css.Style], keys: set[str]) 
     return found
 
 
-def _paper(element: Element, styles: dict[Element, css.Style]) -> str | None:
+def _paper(element: Element, styles: dict[Element, css.Style], page: str | None) -> str | None:
     """The background behind an element, if it can be told."""
     current: Node | None = element
     for _ in range(_MOST_ANCESTORS):
         if not isinstance(current, Element):
-            return css.WHITE
+            return page
         if paper := styles.get(current, {}).get("paper"):
             return paper
         current = current.parent

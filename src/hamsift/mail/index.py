@@ -7,7 +7,11 @@ from collections.abc import Iterator
 from hamsift.errors import InputError
 
 _LINE = re.compile(r"""["']?(spam|ham)["']?[\s,;]+(.*)""", re.IGNORECASE)
-_OPENING = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|#.*\n)*+(?:spam|ham)[ \t,;]+\S", re.IGNORECASE)
+# One word after the label, or something like a path: prose may also begin with "Spam".
+_OPENING = re.compile(
+    rb"(?:\xef\xbb\xbf)?(?:\s|#.*\n)*+(?:spam|ham)[ \t,;]+(?:\S+\s*$|.*(?:/|\.eml))",
+    re.IGNORECASE | re.MULTILINE,
+)
 _LONGEST_LINE = 5_000
 
 
@@ -29,7 +33,7 @@ def read_index(index: str) -> Iterator[tuple[str, str]]:
                     f"{index}, line {number}: expected 'spam PATH' or 'ham PATH' in UTF-8,"
                     f" found {text[:60]!r}"
                 )
-            path = entry[2].strip("\"'")
+            path = os.fsdecode(entry[2].strip("\"'").encode(errors="surrogateescape"))
             yield entry[1].lower(), path if path.startswith("/") else folder + path
 
 

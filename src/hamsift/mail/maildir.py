@@ -7,7 +7,8 @@ import stat
 from hamsift.errors import InputError
 
 _MAILDIRS_OWN = re.compile(r"new$|\.|dovecot|courier|maildir|subscriptions")
-_JUNK_NAME = re.compile(r"\.(?:inbox\.)?(junk|spam|junk e-?mail|junk mail)", re.IGNORECASE)
+_SYNC_NUMBER = re.compile(r",U=\d+")  # mbsync's number for a message, good in one folder only
+_JUNK_NAME = re.compile(r"\.?(?:inbox\.)?(junk|spam|junk e-?mail|junk mail)", re.IGNORECASE)
 
 
 def is_maildir(folder: str) -> bool:
@@ -37,18 +38,29 @@ def flags(path: str) -> str:
 
 
 def junk_folder(inbox: str, name: str = "") -> str:
-    """The folder called `name`; else the one that the mailbox uses for junk; else `.Junk`."""
+    """The folder at or called `name`; else the one that the mailbox uses for junk; else `.Junk`."""
+    if "/" in name and is_maildir(name) and not os.path.samefile(name, inbox):
+        return name
     if "/" in name or (name and not name.strip(".")):
-        raise InputError(f"{name!r} is not a folder name such as Junk or INBOX.Spam")
+        raise InputError(
+            f"{name!r} is not a folder name such as Junk, or the path of another Maildir"
+        )
     if name:
         return os.path.join(inbox, "." + name.lstrip("."))
-    existing = sorted(filter(_JUNK_NAME.fullmatch, os.listdir(inbox)), key=len)
-    return os.path.join(inbox, ".Junk" if ".Junk" in existing or not existing else existing[0])
+    parent, own_name = os.path.split(os.path.abspath(inbox))
+    # mbsync and OfflineIMAP keep each folder beside INBOX, not inside it.
+    for folder in (inbox, parent) if own_name.upper() == "INBOX" else (inbox,):
+        for found in sorted(
+            filter(_JUNK_NAME.fullmatch, os.listdir(folder)), key=lambda n: (len(n), n)
+        ):
+            if is_maildir(path := os.path.join(folder, found)):
+                return path
+    return os.path.join(inbox, ".Junk")
 
 
 def create(folder: str) -> None:
     """Make a subfolder with its parent's owner and mode, so that the mail server can use it."""
-    parent = os.stat(os.path.dirname(folder))
+    parent = os.stat(os.path.dirname(os.path.abspath(folder)))
     for path in (folder, *(os.path.join(folder, name) for name in ("cur", "new", "tmp"))):
         if not os.path.isdir(path):
             os.makedirs(path, stat.S_IMODE(parent.st_mode), exist_ok=True)
@@ -59,6 +71,7 @@ def create(folder: str) -> None:
 def move(path: str, folder: str) -> str:
     """Rename a message into `folder`, never over another. Returns its new path."""
     place, name = os.path.split(path)
+    name = _SYNC_NUMBER.sub("", name)
     while os.path.lexists(target := os.path.join(folder, os.path.basename(place), name)):
         stem, dot, rest = name.partition(".")
         name = f"{stem}{dot}R{os.urandom(4).hex()}{rest}" if dot else f"R{name}"

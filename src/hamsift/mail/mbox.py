@@ -11,7 +11,8 @@ _LOOKAHEAD = 4096
 # "From ", then one word or a sender and a date. Prose that opens with "From " has neither.
 _SEPARATOR = re.compile(
     rb"\nFrom (?:\S{0,200}+ *|[^\n]{0,200}?\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? +"
-    rb"(?:[A-Z][a-z]{2} +\d\d?|\d\d? [A-Z][a-z]{2} \d{4}) +\d\d?:\d\d[^\n]{0,100})\r?\n"
+    rb"(?:[A-Z][a-z]{2} +\d\d?|\d\d? [A-Z][a-z]{2} \d{4}) +\d\d?:\d\d[^\n]{0,100}"
+    rb"|\S{1,200}+ +\d{4}-\d\d-\d\d[ T]\d\d:\d\d[^\n]{0,20})\r?\n"
 )
 # git gives every patch this date. In any mbox but git's own, it marks a patch pasted into a body.
 _PATCH_DATE = b" Mon Sep 17 00:00:00 2001"

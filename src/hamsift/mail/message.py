@@ -40,9 +40,11 @@ def read(extract: Extract) -> Message:
             continue
         text = to_text(part.body, part.charset)
         if is_page := part.media_type == "text/html":
-            from hamsift.mail.html import read_html  # slow to import, and plain mail is common
+            if not pages:
+                from hamsift.mail.html import PageReader  # slow to import, and often not needed
 
-            page = read_html(text, passed)
+                reader = PageReader(passed)
+            page = reader.read(text)
             text = page.text
             links += page.links
             hidden += page.hidden

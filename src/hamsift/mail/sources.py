@@ -5,6 +5,7 @@ import stat
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple
 
@@ -33,6 +34,7 @@ class File(NamedTuple):
     path: str
     demand: Demand
     single: bool
+    size: int = 0  # if known
 
 
 Job = list[tuple[Origin, File | Mail | Skipped]]
@@ -70,7 +72,8 @@ class Tally:
     def _why_none(self, path: str) -> str:
         skipped = self._last_skipped.get(path)
         if skipped is None:
-            return f"no message in {path}: it is empty"
+            hint = " (name a subfolder, such as .Junk, by itself)" * maildir.is_maildir(path)
+            return f"no message in {path}: it is empty{hint}"
         return f"no message in {path}: {'it' if skipped.source == path else skipped.source} is " + (
             skipped.reason
         )
@@ -125,15 +128,26 @@ class Mailbag:
             raise InputError(f"{index} is an index, with labels of its own: use --index {index}")
         check_index(index)
         origins = {label: Origin(index, label) for label in ("spam", "ham")}
-        return (
-            (origins[label], File(path, self._least, True)) for label, path in read_index(index)
-        )
+        return ((origins[label], self._single(path)) for label, path in read_index(index))
+
+    def _single(self, path: str) -> File:
+        """A lesson is about as large as its message, so a job of lessons must know their sizes."""
+        if self._least == Demand.HEADERS:
+            with suppress(OSError):  # the worker reports it
+                return File(path, self._least, True, os.stat(path).st_size)
+        return File(path, self._least, True)
+
+    def _maildir(self, folder: str) -> Iterator[File | Skipped]:
+        for path in maildir.messages(folder):
+            # A mail program moves a message by copying it and marking the original as deleted.
+            gone = self._label and "T" in maildir.flags(path)
+            yield Skipped(path, "marked as deleted") if gone else self._single(path)
 
     def _file(self, path: str, size: int, demand: Demand) -> Iterable[File | Mail | Skipped]:
         if path[-4:].lower() == ".eml":
-            return [File(path, self._least, True)]
-        file = File(path, max(demand, self._least), False)
-        return read_file(*file) if size > _SHARED_FILE_BYTES or path.endswith(".gz") else [file]
+            return [File(path, self._least, True, size)]
+        file = File(path, max(demand, self._least), False, size)
+        return read_file(*file[:3]) if size > _SHARED_FILE_BYTES or path.endswith(".gz") else [file]
 
     def _folder(self, top: str) -> Iterator[File | Mail | Skipped]:
         """Every file below, in name order. Of a Maildir, only `cur` and `new` are its mail."""
@@ -145,7 +159,7 @@ class Mailbag:
             seen.add(real)
             try:
                 if maildir.is_maildir(folder):
-                    yield from (File(path, self._least, True) for path in maildir.messages(folder))
+                    yield from self._maildir(folder)
                     continue
                 names = sorted(name for name in os.listdir(folder) if not name.startswith("."))
             except OSError as error:
@@ -169,7 +183,7 @@ class Mailbag:
 def open_job(job: Job, tally: Tally) -> Iterator[tuple[Origin, Mail]]:
     """The messages of a job. They and whatever else it held are counted in `tally`."""
     for origin, item in job:
-        for found in read_file(*item) if isinstance(item, File) else (item,):
+        for found in read_file(*item[:3]) if isinstance(item, File) else (item,):
             if isinstance(found, Mail):
                 tally.found[origin.path] += 1
                 yield origin, found
@@ -178,7 +192,8 @@ def open_job(job: Job, tally: Tally) -> Iterator[tuple[Origin, Mail]]:
 
 
 def _held_bytes(entry: tuple[Origin, File | Mail | Skipped]) -> int:
-    return len(entry[1].raw) if isinstance(entry[1], Mail) else 0
+    item = entry[1]
+    return item.size if isinstance(item, File) else len(item.raw) if isinstance(item, Mail) else 0
 
 
 def _opens_as_index(path: str) -> bool:

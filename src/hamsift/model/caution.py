@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from hamsift.model.features import Features
 from hamsift.model.passages import BLOCKS, TEXT
+from hamsift.model.scoring import Floats
 from hamsift.model.table import SPAM, Table
 
 ENOUGH_LESSONS = 20  # of each label, before anything but a copy of known spam is junked
@@ -22,7 +23,10 @@ _REASSURANCE = 0.75  # what is left of a run of misses after a lesson that confi
 _MANY_MISSES, _SOME_SPAM = 10, 150
 _SOME_HAM, _AMPLE_HAM, _THIN_HAM = 100, 10_000, 1_000
 _LOPSIDED = 2.0
-_YOUNG_RAISE = 1.0
+_YOUNG_RAISE, _THIN_RELIEF = 2.6, -1.0
+_WEAK_RAISE, _FIRM_EVIDENCE = 2.0, 0.7
+_NOVEL_RAISE, _HALF_KNOWN, _NEAR_COPY = 3.0, 0.5, 0.3
+_NEGLIGIBLE = 0.01
 _WARY_RAISE, _STRANGENESS_RAISE, _FAMILIAR = 4.0, 50.0, 0.9
 
 
@@ -58,16 +62,22 @@ def wariness(table: Table) -> float:
     return max(from_misses, from_counts)
 
 
-def raises(table: Table, features: Features) -> NDArray[np.float64]:
+def raises(table: Table, features: Features, content_evidence: Floats) -> NDArray[np.float64]:
     """What is added to the cut, for each message."""
     lean = min(max(_LEAN * _imbalance(table), _LEAST_LEAN), _MOST_LEAN)
-    # With some hundreds of lessons, scores are already large but the mail is not yet known.
-    young = _YOUNG_RAISE * _rising(table.ham / _SOME_HAM) * _thinness(table)
-    added = np.full(features.messages, lean + young)
-    if is_ready(table) and (wary := wariness(table)) > 0.001:
-        strangeness = np.maximum(_FAMILIAR - _seen_in_spam(table, features)[:, TEXT], 0)
-        added += wary * (_WARY_RAISE + _STRANGENESS_RAISE * strangeness)
-    return added
+    thin, wary = _thinness(table) ** 2, wariness(table)
+    if not is_ready(table) or max(thin, wary) < _NEGLIGIBLE:
+        return np.full(features.messages, lean)
+    seen = _seen_in_spam(table, features)
+    # Little ham shows little of the wanted mail, so the lessons must speak against the text itself.
+    # The more of it there is, the larger the scores grow, well before the mail is known.
+    young = max(_YOUNG_RAISE * _rising(table.ham / _SOME_HAM) - max(lean, 0), 0) + _THIN_RELIEF
+    doubt = _WEAK_RAISE * np.maximum(_FIRM_EVIDENCE - content_evidence, 0)
+    doubt += _NOVEL_RAISE * np.maximum(_HALF_KNOWN - seen[:, TEXT], 0)
+    unlike_a_copy = ((1 - seen[:, TEXT]) / _NEAR_COPY).clip(0, 1) ** 2
+    added = thin * (young + doubt) * unlike_a_copy
+    added += wary * (_WARY_RAISE + _STRANGENESS_RAISE * np.maximum(_FAMILIAR - seen[:, TEXT], 0))
+    return np.asarray(lean + np.where((seen == 1).all(axis=1), 0, added), dtype=np.float64)
 
 
 def copies_of_spam(table: Table, features: Features) -> NDArray[np.bool_]:

@@ -12,7 +12,7 @@ from hamsift.model.passages import BLOCK_MASK, BLOCKS, CHARACTERS, PAIRS, Passag
 from hamsift.text.words import LETTERS, SHAPES, Hashes, Indexes, find_words, mix
 
 # Raise this whenever a message would get other features: tables are then rebuilt from the ledger.
-VERSION = 1
+VERSION = 2
 SLOT_BITS = 22
 SLOTS = 1 << SLOT_BITS
 # A feature sorts as one 32-bit key, its row above its slot, and that bounds a batch.
@@ -121,7 +121,7 @@ def _words(
 
     def spell(first: int, count: int) -> str:
         where = places[int(np.searchsorted(last_words, first))].name
-        return f"{where}: " + " ".join(map(words.spelling, range(first, first + count)))
+        return f"{where}: " + " ".join(words.spellings(np.arange(first, first + count)))
 
     hashes = salts.repeat(words.counts)
     hashes += words.hashes

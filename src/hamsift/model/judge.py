@@ -58,9 +58,9 @@ class Judge:
         return self.decide(featurize(messages), notes)
 
     def decide(self, features: Features, notes: Iterable[tuple[str, ...]]) -> list[Verdict]:
-        blocks = scoring.block_scores(self.table, features, self._starter).astype(np.float64)
-        scores = blocks.sum(axis=1)
-        cuts = self._spam_cut + caution.raises(self.table, features)
+        found = scoring.scores(self.table, features, self._starter)
+        scores = found.log_odds.astype(np.float64)
+        cuts = self._spam_cut + caution.raises(self.table, features, found.content_evidence)
         spam = scores >= cuts
         if not self.ready:
             spam &= caution.copies_of_spam(self.table, features)

@@ -48,7 +48,7 @@ class Place(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def place(name: str, block: int, pairs: bool = False) -> Place:
-    return Place(name, zlib.crc32(name.encode(errors="replace")) << 3 | pairs * PAIRS | block)
+    return Place(name, zlib.crc32(name.encode()) << 3 | pairs * PAIRS | block)
 
 
 _WORDS = place("text", TEXT, pairs=True)
@@ -95,7 +95,7 @@ class Passages:
         if sum(map(len, message.texts)) > _ONE_PART and _is_padding(words):
             body = _body([" ".join(fold(text).text.split()) for text in message.texts])
             words = f"{fold(subject).text} {body}"
-        opening = f"{subject}\n{body[:_OPENING]}".encode(errors="replace")
+        opening = f"{subject}\n{body[:_OPENING]}".encode()
         self.openings.append(opening[:_OPENING])
 
         parts = [f"{p.media_type} {p.charset} {p.filename}" for p in message.parts[:_MOST_PARTS]]
@@ -120,7 +120,7 @@ class Passages:
             words, shape, name = _rule(header_name)
             value = subject if name == "subject" else whole[:_HEADER]
             if shape:
-                self.shapes.append(value.encode(errors="replace").decode())
+                self.shapes.append(value)
                 self.shape_places.append(shape)
             if words is None:
                 continue

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hamsift.model.features import Features
-from hamsift.model.passages import BLOCKS, TEXT
+from hamsift.model.passages import BLOCKS, CHARACTERS, TEXT
 from hamsift.model.starter import STEPS
 from hamsift.model.table import HAM, SPAM, WEIGHT, Table
 
@@ -60,24 +60,39 @@ def correction_weights(features: Features) -> Floats:
     return np.tile(_CORRECTION_WEIGHTS, features.messages)
 
 
-def terms(table: Table, features: Features, starter: NDArray[np.int8] | None) -> list[Term]:
+class Terms(NamedTuple):
+    correction: Term
+    evidence: Term | None  # once there are lessons of both labels
+    starter: Term | None
+
+
+class Scores(NamedTuple):
+    """For each message."""
+
+    log_odds: Floats
+    content_evidence: Floats  # the part of it that is Naive Bayes on text and characters
+
+
+def terms(table: Table, features: Features, starter: NDArray[np.int8] | None) -> Terms:
     rows = table.rows.take(features.slots, axis=0)
     scales = row_scales(features)
-    found = [Term(rows[:, WEIGHT], scales * correction_weights(features))]
+    found = Terms(Term(rows[:, WEIGHT], scales * correction_weights(features)), None, None)
     if table.spam and table.ham:
         odds = evidence(rows[:, SPAM].copy(), rows[:, HAM].copy(), table.spam, table.ham)
         telling = (np.abs(odds) > _TELLING).astype(np.float32)
         odds *= telling
-        clues = features.sums(telling) + _FEW_CLUES
-        found.append(Term(odds, np.tile(_EVIDENCE_WEIGHTS, features.messages) / clues))
+        factors = np.tile(_EVIDENCE_WEIGHTS, features.messages) / (
+            features.sums(telling) + _FEW_CLUES
+        )
+        found = found._replace(evidence=Term(odds, factors))
     if starter is not None:
         factors = np.zeros_like(scales)
-        factors[TEXT::BLOCKS] = scales[TEXT::BLOCKS] * (
-            starter_share(table) * _STARTER_WEIGHT / STEPS
+        factors[TEXT::BLOCKS] = (
+            scales[TEXT::BLOCKS] * starter_share(table) * _STARTER_WEIGHT / STEPS
         )
         # Other blocks all look up slot 0, which spares the processor's cache.
         slots = features.slots * (factors > 0).repeat(features.sizes)
-        found.append(Term(starter.take(slots).astype(np.float32), factors))
+        found = found._replace(starter=Term(starter.take(slots).astype(np.float32), factors))
     return found
 
 
@@ -86,17 +101,17 @@ def starter_share(table: Table) -> float:
     return _STARTER_HALF_LIFE / (_STARTER_HALF_LIFE + min(table.spam, table.ham))
 
 
-def block_scores(table: Table, features: Features, starter: NDArray[np.int8] | None) -> Floats:
-    """The log-odds from each block, a line for each message. A line's sum is the message's."""
-    scores = np.zeros(len(features.bounds) - 1, dtype=np.float32)
-    for term in terms(table, features, starter):
-        scores += features.sums(term.values) * term.factors
-    return scores.reshape(-1, BLOCKS)
+def scores(table: Table, features: Features, starter: NDArray[np.int8] | None) -> Scores:
+    addends = np.zeros((len(Terms._fields), features.messages, BLOCKS), dtype=np.float32)
+    for addend, term in zip(addends, terms(table, features, starter), strict=True):
+        if term:
+            addend.flat = features.sums(term.values) * term.factors
+    return Scores(addends.sum(axis=0).sum(axis=1), addends[1, :, TEXT] + addends[1, :, CHARACTERS])
 
 
 def contributions(table: Table, features: Features, starter: NDArray[np.int8] | None) -> Floats:
     """What each feature adds to its message's log-odds."""
     shares = np.zeros(len(features.slots), dtype=np.float32)
-    for term in terms(table, features, starter):
+    for term in filter(None, terms(table, features, starter)):
         shares += term.values * term.factors.repeat(features.sizes)
     return shares

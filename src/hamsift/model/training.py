@@ -135,7 +135,7 @@ def _insist(table: Table, examples: Examples, spam_margin: float) -> None:
 
 
 def _shortfalls(table: Table, examples: Examples, spam_margin: float) -> scoring.Floats:
-    scores = scoring.block_scores(table, examples.features, None).sum(axis=1)
+    scores = scoring.scores(table, examples.features, None).log_odds
     short = np.where(
         examples.spam, np.maximum(spam_margin - scores, 0), np.minimum(_HAM_MARGIN - scores, 0)
     )

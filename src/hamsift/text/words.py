@@ -41,15 +41,17 @@ class Words(NamedTuple):
     ends: Indexes
     data: bytes
 
-    def spelling(self, index: int) -> str:
-        return self.data[self.starts[index] : self.ends[index]].decode(errors="replace")
+    def spellings(self, indexes: Indexes) -> list[str]:
+        spans = zip(self.starts[indexes].tolist(), self.ends[indexes].tolist(), strict=True)
+        data = b"\0".join([self.data[start:end] for start, end in spans])
+        return data.decode(errors="replace").split("\0") if data else []
 
 
 def find_words(texts: Sequence[str], alphabet: bytes = LETTERS) -> Words:
     """Split folded texts at spaces and punctuation. A CJK character or a symbol is a word.
 
     >>> words = find_words(["Win $5, now!", "", "会議 café"])
-    >>> [words.spelling(n) for n in range(6)], words.counts.tolist()
+    >>> words.spellings(np.arange(6)), words.counts.tolist()
     (['win', '$5', 'now', '会', '議', 'café'], [3, 0, 3])
     """
     encoded = list(map(str.encode, texts))

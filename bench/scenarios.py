@@ -11,8 +11,6 @@ from hamsift.evaluate.corpus import Sample
 from hamsift.evaluate.protocols import Split
 from hamsift.evaluate.trial import Judged
 from hamsift.evaluate.wording import share
-from hamsift.ledger import extracts
-from hamsift.mail.message import Message, read
 
 FIRST_LESSONS, PADDING_WORDS = 200, 200
 
@@ -73,10 +71,6 @@ def _with_feedback(
     return [one for judged, _ in trial.trial(split, settings, teach_if) for one in judged]
 
 
-def _message(sample: Sample) -> Message:
-    return read(extracts.unpack(sample.entry.extract))
-
-
 def _rewritten(sample: Sample, raw: bytes) -> Sample:
     [fresh] = corpus.samples_of([(sample.source, sample.folder, raw, str(sample.entry.label))])
     return fresh
@@ -84,7 +78,7 @@ def _rewritten(sample: Sample, raw: bytes) -> Sample:
 
 def _subject_and_body(sample: Sample) -> bytes:
     """The decoded text under one header, so that not even a charset is a clue."""
-    message = _message(sample)
+    message = study.message_of(sample)
     text = "\n".join([f"Subject: {' '.join(message.subject.split())}", "", *message.texts])
     return text.encode(errors="replace")
 
@@ -93,7 +87,9 @@ def _common_ham_words(samples: Sequence[Sample]) -> str:
     counts: Counter[str] = Counter()
     for sample in samples:
         if not sample.spam:
-            counts.update(set(re.findall(r"[a-z]{3,}", " ".join(_message(sample).texts).lower())))
+            counts.update(
+                set(re.findall(r"[a-z]{3,}", " ".join(study.message_of(sample).texts).lower()))
+            )
     return " ".join(sorted(counts, key=lambda word: (-counts[word], word))[:PADDING_WORDS])
 
 

@@ -35,7 +35,9 @@ def unpacked(tmp_path):
 
 
 def test_figures_that_can_be_checked_by_hand():
-    found = figures.class_figures(list("aaabbc"), list("aabbcc"), list("abc"), beta=2)
+    found = figures.class_figures(
+        *np.eye(3, dtype=bool)[[[0, 0, 0, 1, 1, 2], [0, 0, 1, 1, 2, 2]]], "abc", beta=2
+    )
     assert found.classes["a"] == pytest.approx((1, 2 / 3, 5 / 7, 3))
     assert found.macro.recall == pytest.approx((2 / 3 + 1 / 2 + 1) / 3)
     assert found.micro.precision == found.accuracy.rate == pytest.approx(4 / 6)
@@ -128,3 +130,14 @@ def test_too_little_mail_is_an_error(hamsift, unpacked):
     paths = ["--spam", unpacked / "spam", "--ham", unpacked / "hard_ham"]
     assert "at least two different ham" in hamsift("evaluate", *paths, status=2).err
     assert "give both" in hamsift("evaluate", *paths[:2], status=2).err
+
+
+def test_compare_counts_where_the_filters_differ(hamsift, unpacked):
+    found = hamsift("evaluate", unpacked, "--compare", "--json").json
+    ours = found["ham_junked"]["hits"] + found["spam_missed"]["hits"]
+    assert [rival["name"] for rival in found["compare"]] == ["multinomial", "bernoulli"]
+    for rival in found["compare"]:
+        theirs = rival["ham_junked"] + rival["spam_missed"]
+        assert theirs - ours == rival["only_it_wrong"] - rival["only_hamsift_wrong"]
+        assert theirs < 10
+        assert 0 < rival["p_value"] <= 1

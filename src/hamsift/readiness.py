@@ -25,7 +25,9 @@ def readiness(spam: int, ham: int, starter: bool, wary: bool = False) -> Readine
         advice = f"Only copies of the spam it was taught are junked until it has {wanted}."
         return Readiness("too few lessons", advice)
     if wary:
-        advice = "It has been taught mostly spam, so it junks only what is like that. Teach it recent ham."
+        advice = (
+            "It was taught mostly spam, so it junks only the like of that. Teach it recent ham."
+        )
         return Readiness("learning", advice)
     if wanted:
         return Readiness(

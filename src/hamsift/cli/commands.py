@@ -6,7 +6,7 @@ import sys
 import click
 
 from hamsift import __version__
-from hamsift.cli import evaluating, judging, keeping, teaching
+from hamsift.cli import arithmetic, data, evaluating, judging, keeping, teaching
 from hamsift.cli.options import home_option
 from hamsift.cli.output import note, plain
 from hamsift.errors import HamsiftError
@@ -32,6 +32,8 @@ def hamsift() -> None:
 
 for command in (*judging.COMMANDS, *teaching.COMMANDS, *keeping.COMMANDS, *evaluating.COMMANDS):
     hamsift.add_command(home_option(command))
+for command in (*data.COMMANDS, *arithmetic.COMMANDS):
+    hamsift.add_command(command)
 
 
 def run() -> None:

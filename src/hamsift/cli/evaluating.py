@@ -3,7 +3,7 @@
 import math
 import os
 from contextlib import closing
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,6 +15,7 @@ from hamsift.errors import InputError
 from hamsift.home import Home
 
 if TYPE_CHECKING:
+    from hamsift.evaluate.compare import Rival
     from hamsift.evaluate.study import Study
     from hamsift.mail.sources import Mailbag
 
@@ -25,7 +26,7 @@ class _Number(click.FloatRange):
     """click's own range lets "nan" through."""
 
     def convert(
-        self, value: object, param: click.Parameter | None, ctx: click.Context | None
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
     ) -> float:
         number = float(super().convert(value, param, ctx))
         return self.fail("it is not a number", param, ctx) if math.isnan(number) else number
@@ -66,6 +67,7 @@ report_option = click.option(
 @seed_option
 @beta_option
 @click.option("--no-starter", is_flag=True, help="Leave the starter model out.")
+@click.option("--compare", is_flag=True, help="Put the textbook Naive Bayes filters beside ours.")
 @report_option
 @json_option
 def evaluate(
@@ -78,6 +80,7 @@ def evaluate(
     seed: int,
     beta: float,
     no_starter: bool,
+    compare: bool,
     report: str | None,
     as_json: bool,
 ) -> None:
@@ -97,6 +100,8 @@ def evaluate(
 
     if holdout and protocol not in (None, "holdout"):
         raise click.UsageError("--holdout goes with --protocol holdout")
+    if compare and protocol == "stream":
+        raise click.UsageError("the textbook filters learn in one go: use --protocol future")
     protocol = protocol or ("holdout" if holdout else "folds")
     mailbags = _mailbags(corpus, index, spam, ham)
     wanted = settings_file.load(Home(chosen_home()).settings)
@@ -110,19 +115,26 @@ def evaluate(
         splits = protocols.splits(protocol, samples, holdout or protocols.HELD_OUT, seed)
         explained = study.WORST if report else 0
         found = study.run(samples, protocol, splits, settings, progress, beta, explained)
+        rivals = []
+        if compare:
+            from hamsift.evaluate import compare as comparing
+
+            rivals = comparing.rivals(found, splits)
         if report:
             from hamsift.evaluate import report as reports
 
-            reports.write(report, reports.filter_page(found, progress))
+            reports.write(report, reports.filter_page(found, rivals, progress))
     if settings != wanted:
         output.note("Note: the starter model is off, since it was built from this mail.")
     if as_json:
         copies = len(samples) - len({sample.entry.identity for sample in samples})
         about = {"protocol": protocol, "starter": settings.starter, "messages": len(samples)}
         counts = {"duplicates": copies, "judged": len(found.judged)}
-        output.print_json(wording.as_json(about | counts | found.summary._asdict()))
+        output.print_json(
+            wording.as_json(about | counts | found.summary._asdict() | {"compare": rivals})
+        )
     else:
-        click.echo(_text(found))
+        click.echo(_text(found) + (_compared(found, rivals) if rivals else ""))
     if report:
         output.note(f"The report is in {plain(report)}")
 
@@ -172,6 +184,18 @@ def _text(study: "Study") -> str:
     method = f"{DESCRIPTIONS[study.protocol]}\nUnsure mail is delivered, so it counts as ham."
     parts = [method, table(headline, 2), table(verdicts, 2), table(score_rows(summary.scores))]
     return "\n\n".join(parts)
+
+
+def _compared(study: "Study", rivals: list["Rival"]) -> str:
+    from hamsift.evaluate.wording import share, table
+
+    ours = study.summary
+    rows = [
+        ("FILTER", "HAM JUNKED", "SPAM MISSED", "1 - AUC", "P-VALUE (MCNEMAR)"),
+        ("hamsift", ours.ham_junked.hits, ours.spam_missed.hits, share(ours.one_minus_auc), ""),
+        *((*one[:3], share(one.one_minus_auc), f"{one.p_value:.2g}") for one in rivals),
+    ]
+    return f"\n\n{table(rows)}"
 
 
 COMMANDS = (evaluate,)

@@ -166,7 +166,8 @@ def undo(dry_run: bool, as_json: bool, **selection: Any) -> None:
         chosen, about = Selection(**selection), ""
         if chosen == Selection() and (last := spam_filter.last_lesson()):
             chosen = Selection(batch=last.batch)
-            about = f" (batch {last.batch}: {last.how} by {plain(last.person)}, {output.moment(last.time)})"
+            who, when = plain(last.person), output.moment(last.time)
+            about = f" (batch {last.batch}: {last.how} by {who}, {when})"
             size = spam_filter.undo(chosen, dry_run=True)
             if size > _MANY and not dry_run and not as_json and sys.stdin.isatty():
                 click.confirm(f"Undo {size:,} lessons{about}?", abort=True, err=True)

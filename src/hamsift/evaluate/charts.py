@@ -1,7 +1,7 @@
 """The report's charts, as SVG. No text from mail is ever drawn."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import matplotlib
 import numpy as np
@@ -18,9 +18,15 @@ _PERCENT = FuncFormatter(lambda share, _: f"{100 * share:.4g}%")
 _SHARES = (1e-5, 1e-4, 0.001, 0.01, 0.1, 0.5, 0.9, 0.99, 0.999, 0.9999)
 
 
-def roc(spam: NDArray[np.bool_], scores: NDArray[np.float64], now: tuple[float, float]) -> str:
+def roc(
+    spam: NDArray[np.bool_],
+    scores: NDArray[np.float64],
+    now: tuple[float, float],
+    across: str,
+    up: str,
+) -> str:
     """On logit axes, where the corner that matters fills the picture."""
-    axes = _axes("Wanted mail junked", "Spam caught")
+    axes = _axes(across, up)
     edges = 0.5 / (~spam).sum(), 0.5 / spam.sum()  # 0 and 1 lie at infinity
     junked, caught, _ = roc_curve(spam, scores)
     for axis, scale, edge in zip((axes.xaxis, axes.yaxis), "xy", edges, strict=True):
@@ -33,7 +39,7 @@ def roc(spam: NDArray[np.bool_], scores: NDArray[np.float64], now: tuple[float, 
         return [np.clip(np.asarray(v), e, 1 - e) for v, e in zip((x, y), edges, strict=True)]
 
     axes.plot(*inside(junked, caught), color=BLUE, label="Every possible cut")
-    axes.plot(*inside(*now), "o", color=RED, label="The verdicts given")
+    axes.plot(*inside(*now), "o", color=RED, label="The answers given")
     axes.set_xlim(edges[0] / 1.5, 0.6)
     axes.set_ylim(min(0.5, max(now[1], edges[1]) * 0.8), 1 - edges[1] / 1.5)
     axes.legend(frameon=False, loc="lower right")
@@ -41,21 +47,24 @@ def roc(spam: NDArray[np.bool_], scores: NDArray[np.float64], now: tuple[float, 
 
 
 def histogram(
-    spam: NDArray[np.bool_], scores: NDArray[np.float64], cuts: tuple[float, float]
+    hills: Sequence[tuple[str, NDArray[np.float64]]], cuts: tuple[float, float] | None, across: str
 ) -> str:
-    axes = _axes("Score (log-odds of spam)", "Messages")
-    bins = np.linspace(min(scores.min(), cuts[0]) - 1, max(scores.max(), cuts[1]) + 1, 60).tolist()
-    axes.hist(scores[~spam], bins, color=GREEN, alpha=0.65, label="Wanted", log=True)
-    axes.hist(scores[spam], bins, color=RED, alpha=0.65, label="Spam", log=True)
-    axes.axvspan(*cuts, color="#eab308", alpha=0.18, label="Unsure", zorder=0)
-    axes.axvline(cuts[1], color="black", linestyle="--", linewidth=1, label="Junked from here")
+    """Two named sets of scores: the one that should be low, and the one that should be high."""
+    axes = _axes(across, "How many")
+    every = np.concatenate([cuts or (), *(scores for _, scores in hills)])
+    bins = np.linspace(every.min() - 1, every.max() + 1, 60).tolist()
+    for (name, scores), colour in zip(hills, (GREEN, RED) if cuts else (GREY, BLUE), strict=True):
+        axes.hist(scores, bins, color=colour, alpha=0.65, label=name, log=True)
+    if cuts:
+        axes.axvspan(*cuts, color="#eab308", alpha=0.18, label="Unsure", zorder=0)
+        axes.axvline(cuts[1], color="black", linestyle="--", linewidth=1, label="Junked from here")
     axes.yaxis.set_major_formatter(FuncFormatter(lambda count, _: f"{count:,.0f}"))
     axes.yaxis.set_minor_formatter(NullFormatter())
     axes.legend(frameon=False, ncols=4, loc="lower center", bbox_to_anchor=(0.5, 1), fontsize=9)
     return _svg(axes)
 
 
-def curves(sizes: Sequence[int], lines: dict[str, Sequence[float]], across: str, up: str) -> str:
+def curves(sizes: Sequence[int], lines: Mapping[str, Sequence[float]], across: str, up: str) -> str:
     """Shares against a number that grows by doubling."""
     axes = _axes(across, up)
     for (name, shares), colour in zip(lines.items(), (RED, GREEN, BLUE), strict=False):

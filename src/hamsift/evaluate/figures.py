@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn import metrics
 
 _Z = 1.959964  # for 95% intervals
@@ -62,7 +62,7 @@ def rate(hits: int, total: int) -> Rate:
 
 
 def confusion(
-    truth: Sequence[str], given: Sequence[str], rows: Sequence[str], columns: Sequence[str]
+    truth: Sequence[object], given: Sequence[object], rows: Sequence[str], columns: Sequence[str]
 ) -> dict[str, dict[str, int]]:
     """For each true class, how often each answer was given."""
     pairs = Counter(zip(truth, given, strict=True))
@@ -70,19 +70,23 @@ def confusion(
 
 
 def class_figures(
-    truth: Sequence[str], given: Sequence[str], classes: Sequence[str], beta: float = 1.0
+    truth: NDArray[np.bool_], given: NDArray[np.bool_], classes: Sequence[str], beta: float = 1.0
 ) -> ClassFigures:
+    """From tables of rows by classes. A class that is neither true nor given is left out."""
+    present = np.flatnonzero((truth | given).any(axis=0))
+    # With a spare column, since scikit-learn takes a single one for something else.
+    padded = [np.pad(table, ((0, 0), (0, 1))) for table in (truth, given)]
+
     def scores(average: str | None) -> list[Scores]:
         *shares, support = metrics.precision_recall_fscore_support(
-            truth, given, beta=beta, labels=classes, average=average, zero_division=0
+            *padded, beta=beta, labels=present, average=average, zero_division=0
         )
         columns = [np.atleast_1d(column).tolist() for column in shares]
-        return list(map(Scores, *columns, [len(truth)] if average else map(int, support)))
+        return list(map(Scores, *columns, [int(truth.sum())] if average else map(int, support)))
 
-    right = sum(one == other for one, other in zip(truth, given, strict=True))
-    by_class = dict(zip(classes, scores(None), strict=True))
-    macro, micro = scores("macro")[0], scores("micro")[0]
-    return ClassFigures(by_class, macro, micro, beta, rate(right, len(truth)))
+    by_class = {classes[n]: one for n, one in zip(map(int, present), scores(None), strict=True)}
+    accuracy = rate(int((truth == given).all(axis=1).sum()), len(truth))
+    return ClassFigures(by_class, scores("macro")[0], scores("micro")[0], beta, accuracy)
 
 
 def calibration(outcomes: ArrayLike, probabilities: ArrayLike) -> Calibration:
@@ -94,7 +98,7 @@ def calibration(outcomes: ArrayLike, probabilities: ArrayLike) -> Calibration:
         for inside in (places == place for place in np.unique(places))
     ]
     gaps = sum(abs(one.predicted - one.observed.rate) * one.observed.total for one in bins)
-    return Calibration(gaps / len(predicted), bins)
+    return Calibration(gaps / max(len(predicted), 1), bins)
 
 
 def one_minus_auc(outcomes: ArrayLike, scores: ArrayLike) -> float:

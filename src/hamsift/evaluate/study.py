@@ -112,7 +112,7 @@ def top_terms(study: Study) -> tuple[list[Clue], list[Clue]]:
     totals: dict[str, Clue] = {}
     for group, judge in trial(Split(list(study.samples), chosen), study.settings):
         for sample, _ in group:
-            for clue in _readable(judge.explain(_message(sample), 100).clues):
+            for clue in _readable(judge.explain(message_of(sample), 100).clues):
                 less, more = sorted((clue.spam * judge.table.ham, clue.ham * judge.table.spam))
                 if more < _TELLING_RATIO * less:
                     continue  # common in both: it adds up to much, and tells a reader nothing
@@ -135,7 +135,7 @@ def doubted_labels(study: Study) -> list[tuple[Judged, str, str]]:
             reason = f"the other mail says {'ham' if one.sample.spam else 'spam'}, 400 to 1 or more"
         else:
             continue
-        doubted.append((one, _message(one.sample).subject, reason))
+        doubted.append((one, message_of(one.sample).subject, reason))
         if len(doubted) == 3 * WORST:
             break
     return doubted
@@ -147,7 +147,7 @@ def _worst(so_far: list[Mistake], group: list[Judged], judge: Judge, most: int) 
         rivals = [_against(other) for other in so_far if other.sample.spam == one.sample.spam]
         wrong = one.sample.spam != (one.verdict.verdict == "spam")
         if wrong and (len(rivals) < most or _against(one) > min(rivals)):
-            message = _message(one.sample)
+            message = message_of(one.sample)
             clues = _readable(judge.explain(message, 100).clues)
             misleading = [clue for clue in clues if (clue.contribution < 0) == one.sample.spam]
             sender = header_text(message.headers, "from")
@@ -171,5 +171,5 @@ def _readable(clues: list[Clue]) -> list[Clue]:
     return [c for c in clues if not c.term.startswith("characters") and " shape" not in c.term]
 
 
-def _message(sample: Sample) -> Message:
+def message_of(sample: Sample) -> Message:
     return read(extracts.unpack(sample.entry.extract))

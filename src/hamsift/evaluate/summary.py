@@ -66,12 +66,12 @@ def summarise(judged: Sequence[Judged], settings: Settings, beta: float = 1.0) -
     spam = np.array([one.sample.spam for one in judged])
     scores = np.array([one.verdict.log_odds for one in judged])
     caught = int((scores[spam] > figures.cut_for(scores[~spam], TOLERATED)).sum())
-    delivered = ["spam" if verdict == "spam" else "ham" for verdict in given]
+    in_junk = np.array(given) == "spam"
     return Summary(
         confusion=table,
         ham_junked=junked,
         spam_missed=missed,
-        scores=figures.class_figures(truth, delivered, LABELS, beta),
+        scores=figures.class_figures(np.c_[spam, ~spam], np.c_[in_junk, ~in_junk], LABELS, beta),
         one_minus_auc=figures.one_minus_auc(spam, scores),
         spam_caught_at_tolerated=rate(caught, missed.total),
         costs=[Cost(w, w * junked.hits + missed.hits, missed.total) for w in _COST_WEIGHTS],

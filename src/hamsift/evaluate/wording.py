@@ -1,8 +1,10 @@
 """Figures as text and as JSON."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from hamsift.evaluate.figures import ClassFigures, Rate
+if TYPE_CHECKING:
+    from hamsift.evaluate.figures import ClassFigures, Rate
 
 
 def share(value: float) -> str:
@@ -18,11 +20,11 @@ def share(value: float) -> str:
     return f"{value:.{digits}%}"
 
 
-def interval(rate: Rate) -> str:
+def interval(rate: "Rate") -> str:
     return f"{share(rate.low)} to {share(rate.high)}"
 
 
-def rate_line(rate: Rate) -> str:
+def rate_line(rate: "Rate") -> str:
     return f"{rate.hits:,} of {rate.total:,} = {share(rate.rate)} (95%: {interval(rate)})"
 
 
@@ -39,7 +41,7 @@ def table(rows: Sequence[Sequence[object]], left: int = 1) -> str:
     )
 
 
-def score_rows(figures: ClassFigures) -> list[tuple[object, ...]]:
+def score_rows(figures: "ClassFigures") -> list[tuple[object, ...]]:
     named = [*figures.classes.items(), ("macro average", figures.macro)]
     rows = [
         (name, *(f"{value:.4f}" for value in scores[:3]), scores.support)

@@ -105,7 +105,7 @@ def scores(table: Table, features: Features, starter: NDArray[np.int8] | None) -
     addends = np.zeros((len(Terms._fields), features.messages, BLOCKS), dtype=np.float32)
     for addend, term in zip(addends, terms(table, features, starter), strict=True):
         if term:
-            addend.flat = features.sums(term.values) * term.factors
+            addend[:] = (features.sums(term.values) * term.factors).reshape(-1, BLOCKS)
     return Scores(addends.sum(axis=0).sum(axis=1), addends[1, :, TEXT] + addends[1, :, CHARACTERS])
 
 

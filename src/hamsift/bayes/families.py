@@ -1,0 +1,204 @@
+"""The likelihoods, P(features | class), that the estimators are made of.
+
+Each has a `count` that gives a statistic for some rows, and is then built from that statistic.
+`members` is rows by groups, and holds each row's weight in each group.
+"""
+
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+import numpy as np
+from scipy import sparse
+
+from hamsift.bayes.statistics import Floats, Moments, Sums, Tallies, ordered
+
+LEAST_ALPHA = 1e-10  # with none, one unseen feature would rule a class out
+_CELLS = 1 << 20  # of a sparse matrix made dense at once
+
+Matrix = Any  # dense or sparse, with NaN for a missing value
+
+
+class Likelihood(Protocol):
+    def total(self, data: Any) -> Floats:
+        """Rows by groups: ln P(row | group)."""
+
+    def terms(self, data: Any) -> Floats:
+        """Rows by groups by features. They add up to `total`."""
+
+
+def dense(matrix: Matrix) -> Floats:
+    return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix)
+
+
+def split_missing(matrix: Matrix) -> tuple[Matrix, Matrix | None]:
+    """The matrix with zeros for its missing values, and where those were."""
+    values = matrix.data if sparse.issparse(matrix) else matrix
+    gaps = np.isnan(values)
+    if not gaps.any():
+        return matrix, None
+    both = np.where(gaps, 0, values), gaps.astype(float)
+    if not sparse.issparse(matrix):
+        return both
+    known, missing = (
+        sparse.csr_array((v, matrix.indices, matrix.indptr), matrix.shape) for v in both
+    )
+    return known, missing
+
+
+def log_shares(counts: Floats, alpha: Any) -> Floats:
+    """Laplace smoothing: ln((count + alpha) / (total + alpha for each column))."""
+    smoothed = counts + np.maximum(alpha, LEAST_ALPHA)
+    totals = smoothed.sum(axis=1, keepdims=True)
+    np.log(smoothed, out=smoothed)
+    smoothed -= np.log(np.maximum(totals, LEAST_ALPHA))
+    return np.asarray(smoothed)
+
+
+class Weighted:
+    """Each unit of a feature adds its weight: the multinomial and complement models."""
+
+    def __init__(self, weights: Floats) -> None:
+        self.weights = weights
+
+    @staticmethod
+    def count(matrix: Matrix, members: Floats) -> Sums:
+        return Sums(np.ascontiguousarray((matrix.T @ members).T))
+
+    def total(self, matrix: Matrix) -> Floats:
+        return np.asarray(matrix @ self.weights.T)
+
+    def terms(self, matrix: Matrix) -> Floats:
+        return dense(matrix)[:, None, :] * self.weights
+
+
+class Bernoulli:
+    """A feature is present or absent, and both are evidence. Data: (present, missing or None)."""
+
+    def __init__(self, sums: Sums, sizes: Floats, alpha: Any) -> None:
+        present, missing = sums.values[:, 0], sums.values[:, 1]
+        seen, alpha = sizes[:, None] - missing, np.maximum(alpha, LEAST_ALPHA)
+        self.if_present = np.log(present + alpha) - np.log(seen + 2 * alpha)
+        self.if_absent = np.log(np.maximum(seen - present, 0) + alpha) - np.log(seen + 2 * alpha)
+        self._gain = self.if_present - self.if_absent
+
+    @staticmethod
+    def count(data: tuple[Matrix, Matrix | None], members: Floats) -> Sums:
+        present = Weighted.count(data[0], members).values
+        missing = 0 * present if data[1] is None else Weighted.count(data[1], members).values
+        return Sums(np.stack([present, missing], axis=1))
+
+    def total(self, data: tuple[Matrix, Matrix | None]) -> Floats:
+        total = data[0] @ self._gain.T + self.if_absent.sum(axis=1)
+        return np.asarray(total if data[1] is None else total - data[1] @ self.if_absent.T)
+
+    def terms(self, data: tuple[Matrix, Matrix | None]) -> Floats:
+        terms = Weighted(self._gain).terms(data[0]) + self.if_absent
+        return np.asarray(terms if data[1] is None else terms * (1 - dense(data[1]))[:, None, :])
+
+
+class Gaussian:
+    """A normal curve for each group and feature. `overall` is for all rows, unweighted."""
+
+    def __init__(self, moments: Moments, overall: Moments, smoothing: float) -> None:
+        spread = overall.squares[0] / np.maximum(overall.seen[0], 1)
+        # A constant column says nothing, and its zero variance would be divided by.
+        self._useful = spread > (1e-15 * overall.mean[0]) ** 2
+        self.epsilon = smoothing * spread.max(initial=0)
+        seen = moments.seen > 0
+        self.mean = np.where(seen, moments.mean, overall.mean)
+        own = moments.squares / np.where(seen, moments.seen, 1)
+        self.variance = np.maximum(np.where(seen, own, spread) + self.epsilon, 1e-18 * spread)
+
+    @staticmethod
+    def count(matrix: Matrix, members: Floats) -> Moments:
+        found = Moments(*np.zeros((3, members.shape[1], matrix.shape[1])))
+        for rows, values in _dense_pieces(matrix):
+            piece = [_moments(values, weights) for weights in members[rows].T]
+            found = found.plus(Moments(*np.stack(piece, axis=1)), 1)
+        return found
+
+    def total(self, matrix: Matrix) -> Floats:
+        totals = np.empty((matrix.shape[0], len(self.mean)))
+        for rows, values in _dense_pieces(matrix):
+            for group, terms in enumerate(self._log_densities(values)):
+                totals[rows, group] = terms.sum(axis=1)
+        return totals
+
+    def terms(self, matrix: Matrix) -> Floats:
+        return np.stack(list(self._log_densities(dense(matrix))), axis=1)
+
+    def _log_densities(self, values: Floats) -> Iterator[Floats]:
+        left_out = np.isnan(values) | ~self._useful
+        for mean, variance in zip(self.mean, np.where(self._useful, self.variance, 1), strict=True):
+            terms = values - mean
+            terms *= terms
+            terms *= -0.5 / variance
+            terms -= 0.5 * np.log(2 * np.pi * variance)
+            terms[left_out] = 0
+            yield terms
+
+
+class Keyed:
+    """One column of categories or of text. Data: its distinct values, and rows by those values."""
+
+    def __init__(self, tallies: Tallies, alpha: Any, least_keys: int = 0) -> None:
+        self._places = {key: place for place, key in enumerate(tallies.keys)}
+        alpha = max(float(alpha), LEAST_ALPHA)
+        totals = tallies.counts.sum(axis=1) + alpha * max(len(tallies.keys), least_keys, 1)
+        self.weights = np.log(tallies.counts + alpha) - np.log(totals)[:, None]
+
+    @staticmethod
+    def count(data: tuple[list[Any], Matrix], members: Floats) -> Tallies:
+        keys, counts = data[0], Weighted.count(data[1], members).values
+        places = {key: place for place, key in enumerate(keys)}
+        return Tallies(keys := ordered(keys), counts[:, [places[key] for key in keys]])
+
+    def total(self, data: tuple[list[Any], Matrix]) -> Floats:
+        places = np.array([self._places.get(key, -1) for key in data[0]], dtype=np.intp)
+        known = np.flatnonzero(places >= 0)  # a value never seen is left out
+        return Weighted(self.weights[:, places[known]]).total(data[1][:, known])
+
+    def terms(self, data: tuple[list[Any], Matrix]) -> Floats:
+        return self.total(data)[:, :, None]
+
+
+def is_missing(value: object) -> bool:
+    return value is None or type(value).__name__ in ("NAType", "NaTType") or value != value
+
+
+def categories(column: Any) -> tuple[list[Any], Matrix]:
+    """A column as `Keyed` takes it."""
+    if column.dtype.kind in "biuf":
+        rows = np.flatnonzero(column == column)
+        distinct, codes = np.unique(column[rows], return_inverse=True)
+        keys = distinct.tolist()
+    else:
+        values = column.tolist()
+        rows = np.flatnonzero([not is_missing(value) for value in values])
+        places: dict[Any, int] = {}
+        codes = np.array([places.setdefault(_key(values[row]), len(places)) for row in rows], int)
+        keys = list(places)
+    return keys, sparse.csc_array((np.ones(len(rows)), (rows, codes)), (len(column), len(keys)))
+
+
+def _key(value: object) -> object:
+    plain = value.item() if isinstance(value, np.generic) else value
+    return plain if isinstance(plain, str | int | float) else str(plain)
+
+
+def _moments(values: Floats, weights: Floats) -> Floats:
+    inside = np.flatnonzero(weights)
+    values, weights = values[inside], weights[inside]
+    known = ~np.isnan(values)
+    seen = weights @ known
+    # Measured from a value of its own, a constant column has a variance of exactly zero.
+    origin = np.nan_to_num(np.fmax.reduce(values, axis=0, initial=np.nan))
+    gaps = np.where(known, values - origin, 0)
+    shift = weights @ gaps / np.where(seen > 0, seen, 1)
+    return np.stack([seen, origin + shift, weights @ ((gaps - shift) * known) ** 2])
+
+
+def _dense_pieces(matrix: Matrix) -> Iterator[tuple[slice, Floats]]:
+    step = max(_CELLS // max(matrix.shape[1], 1), 1)
+    for start in range(0, matrix.shape[0], step):
+        yield slice(start, start + step), dense(matrix[start : start + step])

@@ -1,0 +1,98 @@
+"""Labels in any of their forms, as one table of which row belongs to which class."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import assert_all_finite, column_or_1d
+
+from hamsift.errors import InputError
+
+# One label a row; a matrix of 0 and 1; or a collection of labels a row.
+Form = Literal["single", "matrix", "sets"]
+Array = NDArray[Any]
+
+_COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+
+
+class Labels(NamedTuple):
+    form: Form
+    classes: Array  # sorted
+    members: sparse.csr_array  # rows by classes, 0 or 1
+
+
+def read_labels(y: Any, form: Form | None = None) -> Labels:
+    """`form` is that of the earlier batches: one row of sets can look like anything."""
+    if y is None:
+        raise InputError("fitting requires y to be passed, but the target y is None")
+    if sparse.issparse(y):
+        return _matrix(y.toarray())
+    rows = y if isinstance(y, Sequence) else np.asarray(y)
+    if isinstance(rows, np.ndarray) and rows.ndim == 2 and rows.shape[1] > 1:
+        return _matrix(rows)
+    flat = isinstance(rows, np.ndarray) and rows.ndim != 1
+    if flat or not len(rows) or not isinstance(rows[0], _COLLECTIONS):
+        return _single(rows)
+    if not all(isinstance(row, _COLLECTIONS) for row in rows):
+        raise InputError("some rows have one label and some a list: give every row a list")
+    widths = {-1 if isinstance(row, set | frozenset) else len(row) for row in rows}
+    if form != "sets" and len(widths) == 1 and min(widths) > 0:
+        table = np.asarray(list(rows))
+        if table.dtype.kind in "biuf" and (table.shape[1] == 1 or np.isin(table, (0, 1)).all()):
+            return _matrix(table) if table.shape[1] > 1 else _single(table)
+    return _sets([set(row) for row in rows])
+
+
+def as_given(chosen: NDArray[np.bool_], form: Form, classes: Array) -> Any:
+    """Several labels a row, in the form that they were taught in."""
+    if form == "matrix":
+        return chosen.astype(int)
+    return [classes[row].tolist() for row in chosen]
+
+
+def share_right(truth: Any, predicted: Any, form: Form, weights: Any = None) -> float:
+    """Accuracy. With several labels a row, all must be right."""
+    if form == "sets":
+        right = [set(one) == set(other) for one, other in zip(truth, predicted, strict=True)]
+        return float(np.average(right, weights=weights))
+    from sklearn.metrics import accuracy_score
+
+    return float(accuracy_score(truth, predicted, sample_weight=weights))
+
+
+def joined(ours: Array, theirs: Array) -> Array:
+    """The classes of both, sorted."""
+    if not len(ours) or not len(theirs):
+        return ours if len(ours) else theirs
+    if isinstance(ours[0], str) != isinstance(theirs[0], str):
+        raise InputError(f"labels such as {ours[0]!r} and {theirs[0]!r} cannot be mixed")
+    return np.union1d(ours, theirs)
+
+
+def _single(y: Any) -> Labels:
+    values = column_or_1d(y, warn=True)
+    if values.dtype.kind == "O" and len({isinstance(value, str) for value in values}) > 1:
+        raise InputError("some labels are missing, or are numbers among text")
+    assert_all_finite(values, input_name="y")
+    classes, index = np.unique(values, return_inverse=True)
+    if not len(classes) or not isinstance(classes[0], str):
+        check_classification_targets(classes[:20])
+    return Labels("single", classes, _members(index, np.arange(len(index) + 1), len(classes)))
+
+
+def _matrix(table: Array) -> Labels:
+    if not np.isin(table, (0, 1)).all():
+        raise InputError("a matrix of labels must hold only 0 and 1, a column for each label")
+    return Labels("matrix", np.arange(table.shape[1]), sparse.csr_array(table.astype(float)))
+
+
+def _sets(rows: list[set[Any]]) -> Labels:
+    classes, index = np.unique([label for row in rows for label in row], return_inverse=True)
+    return Labels("sets", classes, _members(index, np.cumsum([0, *map(len, rows)]), len(classes)))
+
+
+def _members(index: Array, bounds: Array, classes: int) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(index)), index, bounds), (len(bounds) - 1, classes))

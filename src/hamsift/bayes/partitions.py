@@ -1,0 +1,35 @@
+"""Dask collections, counted a partition at a time and merged."""
+
+from copy import deepcopy
+from typing import Any
+
+import dask
+
+from hamsift.bayes.term_counts import TermCounts
+from hamsift.bayes.vocabulary import Terms
+from hamsift.errors import InputError
+
+
+def count_by_partition(empty: TermCounts, terms: Terms, texts: Any, labels: Any) -> TermCounts:
+    if not hasattr(labels, "__dask_graph__") or texts.npartitions != labels.npartitions:
+        raise InputError("the texts and the labels must be Dask collections, partitioned alike")
+    delayed: Any = dask.delayed  # type: ignore[attr-defined]
+    # Left unoptimised, the two share the tasks that read their common source.
+    parts = zip(*(one.to_delayed(optimize_graph=False) for one in (texts, labels)), strict=True)
+    counted = [delayed(_count)(empty, terms, *part) for part in parts]
+    while len(counted) > 1:
+        counted = [delayed(_merge)(*counted[n : n + 4]) for n in range(0, len(counted), 4)]
+    result: TermCounts = counted[0].compute()
+    return result
+
+
+def _count(empty: TermCounts, terms: Terms, texts: Any, labels: Any) -> TermCounts:
+    listed = labels if hasattr(labels, "shape") else list(labels)
+    return deepcopy(empty).learn(terms, texts, listed) if len(listed) else empty
+
+
+def _merge(first: TermCounts, *others: TermCounts) -> TermCounts:
+    merged = deepcopy(first)  # a task must not change its inputs
+    for other in others:
+        merged.merge(other)
+    return merged

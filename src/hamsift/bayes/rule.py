@@ -1,0 +1,67 @@
+"""Bayes' rule, for hypotheses that exclude one another."""
+
+import math
+from collections.abc import Sequence
+from numbers import Real
+from typing import NamedTuple, cast
+
+from hamsift.errors import InputError
+
+_ROUNDING = 0.0101  # so that 0.33, 0.33 and 0.33 pass for thirds
+
+
+class Working(NamedTuple):
+    """Each step of the rule. Products are kept as logarithms, since they soon underflow."""
+
+    prior: list[float]
+    observations: list[list[float]]
+    log_joint: list[float]
+    log_evidence: float
+    posterior: list[float]
+
+
+def posterior(
+    prior: Sequence[float], likelihood: Sequence[float] | Sequence[Sequence[float]]
+) -> list[float]:
+    """P(hypothesis | evidence). For several independent observations, give a row for each.
+
+    >>> round(posterior(prior=[0.2, 0.8], likelihood=[0.73, 0.10])[0], 3)
+    0.646
+    >>> round(posterior(prior=[0.5, 0.5], likelihood=[[0.9, 0.3], [0.9, 0.3]])[0], 3)
+    0.9
+    """
+    return working(prior, likelihood).posterior
+
+
+def working(
+    prior: Sequence[float], likelihood: Sequence[float] | Sequence[Sequence[float]]
+) -> Working:
+    priors = _probabilities(prior, "prior")
+    if abs(math.fsum(priors) - 1) > _ROUNDING:
+        raise InputError(f"the priors must add up to 1, and these make {math.fsum(priors):g}")
+    rows = [likelihood] if all(isinstance(one, Real) for one in likelihood) else likelihood
+    observations = [_probabilities(cast("Sequence[float]", row), "likelihood") for row in rows]
+    if any(len(row) != len(priors) for row in observations):
+        raise InputError(f"each observation needs {len(priors)} likelihoods, one for each prior")
+    log_joint = [
+        math.fsum(map(math.log, factors)) if all(factors) else -math.inf
+        for factors in zip(priors, *observations, strict=True)
+    ]
+    largest = max(log_joint)
+    if largest == -math.inf:
+        raise InputError("the evidence is impossible under every hypothesis")
+    scaled = [math.exp(one - largest) for one in log_joint]
+    total = math.fsum(scaled)
+    shares = [one / total for one in scaled]
+    return Working(priors, observations, log_joint, largest + math.log(total), shares)
+
+
+def _probabilities(values: Sequence[float], name: str) -> list[float]:
+    try:
+        numbers = [float(value) for value in values]
+    except (TypeError, ValueError):
+        raise InputError(f"the {name} must be a list of numbers") from None
+    for number in numbers:
+        if not 0 <= number <= 1:
+            raise InputError(f"a {name} is a probability from 0 to 1, and {number:g} is not")
+    return numbers

@@ -1,0 +1,229 @@
+"""A classifier that takes texts as they are."""
+
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit, softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from hamsift.bayes import corrected, labels
+from hamsift.bayes.base import Counts, NaiveBayes, Saveable, check_smoothing
+from hamsift.bayes.estimators import BernoulliNB, ComplementNB, MultinomialNB
+from hamsift.bayes.selection import SELECTORS
+from hamsift.bayes.statistics import Floats, Rows, Sums
+from hamsift.bayes.term_counts import TermCounts
+from hamsift.bayes.vocabulary import OPENING_WORDS, WORDS, Terms, text_batches
+from hamsift.errors import InputError
+
+COUNT_MODELS = {"multinomial": MultinomialNB, "bernoulli": BernoulliNB, "complement": ComplementNB}
+MODELS = ("corrected", *COUNT_MODELS)
+_MOST_COUNTS = 200_000_000  # terms times classes
+
+
+class Reasons(NamedTuple):
+    """Why the likeliest class beat the next; with several labels a row, why it applies."""
+
+    label: Any
+    terms: list[tuple[str, float]]  # largest first; with the remainder, they make the log-odds
+    remainder: float
+
+
+class TextClassifier(Saveable, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Naive Bayes for texts with one label each, or several.
+
+    >>> texts, kinds = ["win cash now", "cheap cash", "lunch at noon"], ["spam", "spam", "ham"]
+    >>> TextClassifier().fit(texts, kinds).predict(["Cash!"]).tolist()
+    ['spam']
+    """
+
+    def __init__(
+        self,
+        model: str = "corrected",
+        *,
+        ngrams: int = 1,
+        stop_words: str | Iterable[str] | None = None,
+        stem: str | bool | None = None,
+        select: str | None = None,
+        terms: int = 1000,
+        alpha: float = 1.0,
+    ) -> None:
+        self.model, self.ngrams, self.stop_words, self.stem = model, ngrams, stop_words, stem
+        self.select, self.terms, self.alpha = select, terms, alpha
+
+    def fit(self, X: Iterable[str], y: Any) -> Self:
+        """Learn from texts and labels, which may be iterators or Dask collections."""
+        terms, is_dask = self.term_finder(), hasattr(X, "__dask_graph__")
+        if self.model == "corrected":
+            if is_dask:
+                raise InputError(
+                    f"with Dask, choose a model that counts: {', '.join(COUNT_MODELS)}"
+                )
+            return self._fit_corrected(terms, X, y)
+        presence = self.model == "bernoulli"
+        counts = TermCounts(occurrences=not presence, documents=presence or bool(self.select))
+        if is_dask:
+            from hamsift.bayes.partitions import count_by_partition
+
+            return self.fit_counts(count_by_partition(counts, terms, X, y))
+        return self.fit_counts(counts.learn(terms, X, y))
+
+    def fit_counts(self, counts: TermCounts) -> Self:
+        """Become the count model that these counts give."""
+        if len(counts.vocabulary) * len(counts.classes) > _MOST_COUNTS:
+            raise InputError(
+                f"{len(counts.vocabulary):,} terms in {len(counts.classes):,} classes pass the"
+                f" limit of {_MOST_COUNTS:,} counts: is the right column the label?"
+            )
+        chosen = self._choose_terms(counts)
+        table = counts.table("documents" if self.model == "bernoulli" else "occurrences", chosen)
+        if self.model == "bernoulli":
+            table = np.stack([table, np.zeros_like(table)], axis=1)  # no value is missing
+        groups = np.append(np.arange(len(table)), len(table) - 1)  # every row has weight 1
+        statistics = [Sums(counts.class_sizes()[groups]), Sums(table[groups])]
+        estimator = COUNT_MODELS[self.model](alpha=self.alpha)
+        estimator.n_features_in_ = len(chosen)
+        self.model_: NaiveBayes | corrected.Corrected = estimator.adopt(
+            Counts(self.form_, counts.classes, statistics)
+        )
+        return self
+
+    def predict_proba(self, X: Iterable[str]) -> Floats:
+        scores = self._scores(X)
+        return np.asarray(softmax(scores, axis=1) if self.form_ == "single" else expit(scores))
+
+    def predict(self, X: Iterable[str]) -> Any:
+        return self.decide(self.predict_proba(X))
+
+    def decide(self, probabilities: Floats) -> Any:
+        """The labels that go with a result of `predict_proba`."""
+        best = probabilities.argmax(axis=1)
+        if self.form_ == "single":
+            return self.classes_[best]
+        if isinstance(self.model_, NaiveBayes):
+            return labels.as_given(probabilities > 0.5, self.form_, self.classes_)
+        chosen = probabilities > self.model_.cuts
+        chosen[np.arange(len(best)), best] |= self.always_labelled_
+        return labels.as_given(chosen, self.form_, self.classes_)
+
+    def score(self, X: Iterable[str], y: Any, sample_weight: Any = None) -> float:
+        return labels.share_right(y, self.predict(X), self.form_, sample_weight)
+
+    def explain(self, text: str, most: int = 10) -> Reasons:
+        """The words that counted most for the likeliest class."""
+        [scores] = self._scores([text])
+        ranked = np.argsort(-scores, kind="stable")
+        contrast = np.zeros(len(scores))
+        contrast[ranked[1:2]], contrast[ranked[0]] = -(self.form_ == "single"), 1
+        counts = self.vocabulary_.count(self.term_finder(), [text], grow=False)
+        kinds = self.vocabulary_.kinds
+        if isinstance(self.model_, NaiveBayes):
+            shares = contrast @ self.model_.explain(counts).values[0][:, counts.indices]
+        else:
+            values = corrected.weighted(counts, self.model_.rarity, kinds).data
+            shares = values * (self.model_.weights[counts.indices] @ contrast)
+        words: dict[str, float] = {}
+        for term, share in zip(counts.indices.tolist(), shares.tolist(), strict=True):
+            if kinds[term] in (WORDS, OPENING_WORDS):
+                spelling = self.vocabulary_.spellings[term]
+                words[spelling] = words.get(spelling, 0) + share
+        top = sorted(words.items(), key=lambda pair: -abs(pair[1]))[:most]
+        margin = float(scores[contrast != 0] @ contrast[contrast != 0])
+        return Reasons(self.classes_.tolist()[ranked[0]], top, margin - sum(s for _, s in top))
+
+    def term_finder(self) -> Terms:
+        """Checks the options."""
+        if self.model not in MODELS:
+            raise InputError(f"model must be one of {', '.join(MODELS)}, not {self.model!r}")
+        if self.select not in (None, *SELECTORS):
+            raise InputError(f"select must be one of {', '.join(SELECTORS)}, not {self.select!r}")
+        for name, value, most in (("ngrams", self.ngrams, 5), ("terms", self.terms, 10**9)):
+            if not isinstance(value, int | np.integer) or not 1 <= value <= most:
+                raise InputError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}")
+        check_smoothing("alpha", self.alpha)
+        extras = self.model == "corrected" and not self.select
+        return Terms(self.ngrams, _stop_words(self.stop_words), _language(self.stem), extras)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.classifier_tags.multi_label = True
+        tags.input_tags.two_d_array = False
+        return tags
+
+    def _fit_corrected(self, terms: Terms, texts: Iterable[str], y: Any) -> Self:
+        unlabelled: list[bool] = []
+        with closing(corrected.Shelf()) as shelf:
+
+            def keep(matrix: sparse.csr_array, found: labels.Labels) -> None:
+                shelf.add(matrix, found)
+                unlabelled.append(not np.diff(found.members.indptr).all())
+
+            counts = TermCounts(occurrences=False).learn(terms, texts, y, keep)
+            chosen = self._choose_terms(
+                counts, corrected.MOST_WEIGHTS // max(len(counts.classes), 1)
+            )
+            renumbered = np.full(len(counts.vocabulary), -1)
+            renumbered[chosen] = np.arange(len(chosen))
+            shelf.seal(counts.classes, renumbered)
+            single, spread = self.form_ == "single", counts.spread()[chosen]
+            del counts
+            self.model_ = corrected.Trainer(shelf, spread, self.vocabulary_.kinds, single).fit()
+        self.always_labelled_ = not any(unlabelled)
+        return self
+
+    def _choose_terms(self, counts: TermCounts, most: int | None = None) -> Rows:
+        """Sets the vocabulary, in the order of its keys: the same however the texts were split."""
+        if counts.form is None or not len(counts.classes):
+            raise InputError("there are no labelled texts to learn from")
+        chosen = np.argsort(counts.vocabulary.keys)
+        if not len(chosen):
+            raise InputError("the texts hold no words")
+        if self.select:
+            chosen = chosen[counts.term_table(chosen).best(self.select, self.terms)]
+        if most and len(chosen) > most:
+            chosen = chosen[np.sort(np.argsort(-counts.spread()[chosen], kind="stable")[:most])]
+        self.form_: labels.Form = counts.form
+        self.classes_, self.vocabulary_ = counts.classes, counts.vocabulary.only(chosen)
+        return chosen
+
+    def _scores(self, texts: Iterable[str]) -> Floats:
+        check_is_fitted(self)
+        terms, model = self.term_finder(), self.model_
+        score: Callable[[sparse.csr_array], Floats]
+        if isinstance(model, NaiveBayes):
+            score = model.predict_joint_log_proba
+        else:
+            kinds = self.vocabulary_.kinds
+            score = lambda counts: model.scores(counts, kinds)  # noqa: E731
+        found = [
+            score(self.vocabulary_.count(terms, some, grow=False)) for some in text_batches(texts)
+        ]
+        return np.concatenate([np.empty((0, len(self.classes_))), *found])
+
+
+def _stop_words(given: str | Iterable[str] | None) -> Iterable[str]:
+    if not isinstance(given, str):
+        return () if given is None else given
+    if given.lower() != "english":
+        raise InputError(f"stop_words must be 'english' or a list of words, not {given!r}")
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    return list(ENGLISH_STOP_WORDS)
+
+
+def _language(stem: str | bool | None) -> str:
+    if not stem:
+        return ""
+    import snowballstemmer
+
+    language = "english" if stem is True else str(stem).lower()
+    if language not in snowballstemmer.algorithms():
+        raise InputError(f"stem must be one of {', '.join(snowballstemmer.algorithms())}")
+    return language

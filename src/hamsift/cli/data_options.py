@@ -1,0 +1,82 @@
+"""The options that the commands on labelled data share."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from hamsift.cli import output
+from hamsift.cli.output import plain
+
+if TYPE_CHECKING:
+    from hamsift.data.dataset import Dataset
+    from hamsift.data.table import Reading
+
+Options = dict[str, Any]
+SELECTOR = click.Choice(["mutual_information", "chi_square", "frequency"], case_sensitive=False)
+_MODEL = click.Choice(["corrected", "multinomial", "bernoulli", "complement"], case_sensitive=False)
+_MODEL_OPTIONS = ("model", "ngrams", "stop_words", "stem", "select", "terms", "alpha")
+
+
+def _together(*options: Callable[..., Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+file_options = _together(
+    click.option("--encoding", metavar="NAME", help="Of text files, such as cp1252 (UTF-8)."),
+    click.option("--sheet", metavar="NAME", help="Which sheet of a workbook."),
+    click.option("--header/--no-header", default=None, help="Whether a row names the columns."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+)
+column_options = _together(
+    click.option("--label", metavar="COLUMN", help="The label's column, by name or number."),
+    click.option("--text", metavar="COLUMN", multiple=True, help="Use only these, as text."),
+    click.option("--separator", metavar="TEXT", help="What parts several labels in one cell."),
+    file_options,
+)
+term_options = _together(
+    click.option("--ngrams", type=int, metavar="N", help="Also count phrases of up to N words."),
+    click.option("--stop-words", metavar="english", help="Leave out the commonest English words."),
+    click.option("--stem", metavar="LANGUAGE", help="Cut words to their stems, as in english."),
+)
+alpha_option = click.option("--alpha", type=float, help="The count that smoothing adds (1).")
+model_options = _together(
+    click.option("--model", type=_MODEL, help="For text (corrected, the most accurate)."),
+    term_options,
+    click.option("--select", type=SELECTOR, help="Keep only the terms that score best by this."),
+    click.option("--terms", type=int, metavar="N", help="How many terms --select keeps (1000)."),
+    alpha_option,
+)
+
+
+def reading(options: Options) -> "Reading":
+    from hamsift.data.table import Reading
+
+    return Reading(*(options[name] for name in Reading._fields))
+
+
+def labelled_data(path: str, options: Options) -> "Dataset":
+    from hamsift.data.dataset import for_training
+
+    return for_training(
+        path, reading(options), options["label"], options["text"], options["separator"]
+    )
+
+
+def chosen_model(options: Options) -> Options:
+    if options.get("terms") and not options["select"]:
+        raise click.UsageError("--terms goes with --select")
+    return {name: options[name] for name in _MODEL_OPTIONS if options.get(name) is not None}
+
+
+def report_unusable(data: "Dataset") -> Options:
+    """Tell of the rows that the last pass left out. The result is for JSON."""
+    unusable = data.table.unusable
+    for line in unusable.lines():
+        output.note(plain(f"{data.table.path}: {line}"))
+    return {"skipped": unusable.counts.total(), "skipped_rows": unusable.rows}

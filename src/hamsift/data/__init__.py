@@ -1,0 +1,1 @@
+"""Labelled texts and tables in the files that people keep them in."""

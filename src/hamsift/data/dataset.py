@@ -1,0 +1,166 @@
+"""A table's rows as examples: which column is the label, and what the others give a model."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from hamsift.data import cells
+from hamsift.data.formats import Cell
+from hamsift.data.profile import MOST_CLASSES, Profile, decimal_mark, profiles
+from hamsift.data.table import LABEL_NAMES, Reading, Table
+from hamsift.errors import InputError
+
+Label = str | list[str]
+
+
+class Schema(NamedTuple):
+    """What a model was trained on. It is saved with the model, as JSON."""
+
+    label: str
+    kinds: dict[str, str]  # of the columns that are used
+    columns: list[str]  # all that the table had
+    several: bool  # labels a row
+    separator: str | None
+    spellings: dict[str, str]  # the usual one, for each label's key
+
+    @property
+    def text_only(self) -> bool:
+        return set(self.kinds.values()) == {"text"}
+
+
+class Example(NamedTuple):
+    row: int
+    value: Any  # a text, or a tuple with a value for each column that is used
+    label: Label
+    cells: list[Cell]
+
+
+class Dataset:
+    def __init__(self, table: Table, found: list[Profile], schema: Schema, labelled: bool) -> None:
+        self.table, self.schema = table, schema
+        self._places = _places(table, schema, labelled)
+        self._label = self._places.pop() if labelled else None
+        self._kinds = list(schema.kinds.values())
+        pairs = zip(self._places, self._kinds, strict=True)
+        numbers = {place: found[place] for place, kind in pairs if kind == "number"}
+        self._marks = {
+            n: decimal_mark(table, one, list(numbers.values())) for n, one in numbers.items()
+        }
+
+    def __iter__(self) -> Iterator[Example]:
+        """Rows that cannot be used are counted in `table.unusable`."""
+        for number, row in self.table:
+            names = [] if self._label is None else _labels(row[self._label], self.schema.separator)
+            spelled = sorted({self.schema.spellings.get(cells.key(name), name) for name in names})
+            if self._label is not None and not spelled and not self.schema.several:
+                self.table.unusable.add(number, "no label")
+                continue
+            values = tuple(map(self._value, [row] * len(self._places), self._places, self._kinds))
+            bad = [
+                n for n, value in zip(self._places, values, strict=True) if value is NotImplemented
+            ]
+            if bad:
+                self.table.unusable.add(number, f"{self.table.names[bad[0]]!r} is not a number")
+                continue
+            label = spelled if self.schema.several else "".join(spelled)
+            yield Example(
+                number, "\n".join(values) if self.schema.text_only else values, label, row
+            )
+
+    def _value(self, row: list[Cell], place: int, kind: str) -> Any:
+        cell = row[place]
+        if kind == "text":
+            return cells.text_of(cell)
+        if cells.is_missing(cell):
+            return math.nan if kind == "number" else None
+        if kind == "category":
+            return cells.key(cells.text_of(cell))
+        number = cells.number(cell, self._marks[place])
+        return NotImplemented if number is None else number
+
+
+def for_training(
+    path: str, reading: Reading, label: str | None, texts: Sequence[str], separator: str | None
+) -> Dataset:
+    """With `texts`, those columns alone are used."""
+    table = Table(path, reading, [*texts, *([label] if label else [])])
+    found = profiles(table)
+    used = {table.column(name): "text" for name in texts}
+    place = table.column(label) if label else _guess_label(table, found, set(used))
+    if place in used:
+        raise InputError(f"the column {table.names[place]!r} cannot be both the label and the text")
+    used = used or {n: one.kind for n, one in enumerate(found) if n != place and one.kind}
+    if not used:
+        raise InputError(
+            f"{path} has no column to learn from beside the label: name one with --text"
+        )
+    if len({cells.key(table.names[n]) for n in (*used, place)}) <= len(used):
+        raise InputError(f"{path} has two columns of one name: rename one")
+    several = bool(separator or found[place].lists)
+    kinds = {table.names[n]: kind for n, kind in used.items()}
+    spellings = _spellings(table, place, separator, several)
+    schema = Schema(table.names[place], kinds, table.names, several, separator, spellings)
+    return Dataset(table, found, schema, labelled=True)
+
+
+def like(schema: Schema, path: str, reading: Reading, *, labelled: bool) -> Dataset:
+    """Other rows with the columns of an earlier table."""
+    table = Table(path, reading, schema.kinds)
+    found = profiles(table) if "number" in schema.kinds.values() else []
+    return Dataset(table, found, schema, labelled)
+
+
+def _places(table: Table, schema: Schema, labelled: bool) -> list[int]:
+    """By name; but where either table has no names, by position."""
+    wanted = [*schema.kinds, *[schema.label] * labelled]
+    keys = set(map(cells.key, table.names))
+    nameless = schema.columns == [str(n + 1) for n in range(len(schema.columns))]
+    if table.has_header and not nameless:
+        if len(wanted) == 1 and schema.text_only and cells.key(wanted[0]) not in keys:
+            wanted = ["text"] if "text" in keys else table.names if len(keys) == 1 else wanted
+        return [table.column(name) for name in wanted]
+    unlabelled = [name for name in schema.columns if name != schema.label]
+    for layout in (schema.columns, unlabelled, wanted):
+        if len(layout) == len(table.names) and set(wanted) <= set(layout):
+            return [layout.index(name) for name in wanted]
+    raise InputError(f"{table.path} has {len(table.names)} columns, and the model needs {wanted}")
+
+
+def _guess_label(table: Table, found: list[Profile], taken: set[int]) -> int:
+    free = [n for n, one in enumerate(found) if n not in taken and one.filled]
+    named = [n for n in free if cells.key(table.names[n]) in LABEL_NAMES]
+    few = [n for n in free if found[n].lists or 1 < found[n].distinct < min(found[n].filled, 200)]
+    guesses = [
+        [n for n in named if cells.key(table.names[n]) in ("label", "labels")],
+        named,
+        [n for n in few if found[n].kind == "category" or found[n].lists],
+        [n for n in few if found[n].kind == "number" and found[n].distinct <= 10],
+    ]
+    best = next(filter(None, guesses), [])
+    if len(best) != 1:
+        raise InputError(
+            f"name the label's column with --label; {table.path} has {table.listing()}"
+        )
+    return best[0]
+
+
+def _labels(cell: Cell, separator: str | None) -> list[str]:
+    parts = cell if isinstance(cell, list) else str(cell).split(separator) if separator else [cell]
+    return [name for name in map(cells.name, parts) if name]
+
+
+def _spellings(table: Table, place: int, separator: str | None, several: bool) -> dict[str, str]:
+    counts: Counter[str] = Counter()
+    for _, row in table:
+        counts.update(_labels(row[place], separator))
+        if len(counts) > MOST_CLASSES:
+            raise InputError(
+                f"the column {table.names[place]!r} has more than the limit of {MOST_CLASSES:,}"
+                " labels: name the right one with --label"
+            )
+    ranked = sorted(counts, key=lambda name: (counts[name], name))
+    spellings = {cells.key(name): name for name in ranked}
+    if len(spellings) < 2 - several:
+        raise InputError(f"the column {table.names[place]!r} needs at least two different labels")
+    return spellings

@@ -1,0 +1,70 @@
+"""CSV and TSV as spreadsheets and people write them."""
+
+import csv
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+
+from hamsift.bayes.vocabulary import LONGEST_TEXT
+
+_DELIMITERS = "\t;,|"  # of two that fit alike, the rarer in prose is meant
+_SAMPLE_LINES = 500
+_AGREEMENT = 0.6
+_LINES_IN_A_CELL = 20_000
+
+
+def read(lines: Iterator[str], delimiter: str = "") -> tuple[str, Iterator[tuple[int, list[str]]]]:
+    """The delimiter, and each record with the number of its first line."""
+    csv.field_size_limit(max(LONGEST_TEXT, csv.field_size_limit()))
+    sample = list(islice(lines, _SAMPLE_LINES))
+    if sample and sample[0].lower().startswith("sep=") and len(sample[0].rstrip("\r\n")) == 5:
+        delimiter, sample[0] = sample[0][4], "\n"  # Excel's way of saying it
+    delimiter = delimiter or _guess(sample)
+    return delimiter, _records(chain(sample, lines), delimiter)
+
+
+def _guess(sample: list[str]) -> str:
+    """The delimiter under which most records agree in width; a stand-in if there is one column."""
+
+    def agreement(delimiter: str) -> float:
+        widths = Counter(len(cells) for _, cells in _records(sample, delimiter) if any(cells))
+        wide = [count for width, count in widths.items() if width > 1]
+        # Short of agreement, rows that are split at all still count: there may be few of them.
+        return (max(wide, default=0) + sum(wide) / 10) / max(widths.total(), 1)
+
+    scores = [agreement(delimiter) for delimiter in _DELIMITERS]
+    return _DELIMITERS[scores.index(max(scores))] if max(scores) >= _AGREEMENT else "\0"
+
+
+def _records(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """A quote that does not enclose a cell is only a character, and swallows no later line."""
+    numbered = enumerate(lines, 1)
+    again: deque[tuple[int, str]] = deque()
+    taken: list[tuple[int, str]] = []
+
+    def feed() -> Iterator[str]:
+        while len(taken) < _LINES_IN_A_CELL and (
+            line := again.popleft() if again else next(numbered, None)
+        ):
+            taken.append(line)
+            yield line[1]
+
+    while True:
+        taken.clear()
+        reader = csv.reader(feed(), delimiter=delimiter, strict=True, skipinitialspace=True)
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error:
+            cells = None
+        number, first = taken[0]
+        if cells is None or (delimiter == "\t" and _are_rows([line for _, line in taken], cells)):
+            cells = first.rstrip("\r\n").split(delimiter)
+            again.extendleft(reversed(taken[1:]))
+        yield number, cells
+
+
+def _are_rows(lines: list[str], cells: list[str]) -> bool:
+    """Whether the lines that were read as one record are each a whole row."""
+    return len(lines) > 1 and all(line.count("\t") == len(cells) - 1 for line in lines)

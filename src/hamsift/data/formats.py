@@ -1,0 +1,181 @@
+"""Each kind of file as numbered records of cells."""
+
+import codecs
+import json
+import os
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+from hamsift.bayes.vocabulary import LONGEST_TEXT
+from hamsift.data import delimited
+from hamsift.errors import InputError
+
+Cell = str | int | float | list[str]  # "" is an empty cell
+Record = tuple[int, list[Cell] | str]  # its row number, and its cells or why it has none
+
+_KEY_SAMPLE = 1_000
+_MOST_UNPACKED_BYTES = 2 << 30
+
+
+class Records(NamedTuple):
+    rows: Iterator[Record]
+    names: list[str] | None = None  # where the format itself names the columns
+    delimiter: str = ""
+
+
+def read(path: str, encoding: str | None, sheet: str | None) -> Records:
+    suffix = os.path.splitext(path)[1].lower()
+    if os.path.isdir(path):
+        return Records(_folder(path, encoding), ["label", "text", "file"])
+    if not os.path.isfile(path):
+        why = "it is read more than once, so it must be a file" * os.path.exists(path)
+        raise InputError(f"cannot read {path}: {why or 'there is no such file'}")
+    if suffix in (".xlsx", ".xlsm"):
+        return Records(_workbook(path, sheet))
+    if suffix in (".parquet", ".pq"):
+        return _parquet(path)
+    if suffix in (".xls", ".ods", ".numbers", ".zip", ".gz"):
+        raise InputError(
+            f"{path}: {suffix} files are not read; unpack it, or save it as .xlsx or .csv"
+        )
+    lines = _lines(path, encoding)
+    if suffix in (".jsonl", ".ndjson", ".json"):
+        return _json_lines(path, lines)
+    delimiter, records = delimited.read(lines)
+    return Records(((number, list(cells)) for number, cells in records), None, delimiter)
+
+
+def _lines(path: str, encoding: str | None) -> Iterator[str]:
+    try:
+        codec = codecs.lookup(encoding or "utf-8").name
+        with open(path, encoding="utf-8-sig" if codec == "utf-8" else codec) as file:
+            while line := file.readline(LONGEST_TEXT):
+                if len(line) == LONGEST_TEXT:
+                    raise InputError(
+                        f"{path} has a line past the limit of {LONGEST_TEXT:,} characters"
+                    )
+                if "\0" in line and len(line) < 4 * line.count("\0"):
+                    raise UnicodeError
+                yield line
+    except LookupError:
+        raise InputError(f"--encoding {encoding} is not known: try cp1252 or utf-16") from None
+    except UnicodeError:
+        raise InputError(
+            f"{path} is not {encoding or 'UTF-8'} text: name its encoding,"
+            " as in --encoding cp1252, --encoding latin-1 or --encoding utf-16"
+        ) from None
+
+
+def _cell(value: Any) -> Cell:
+    if value is None or value != value:
+        return ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, list):
+        return [str(_cell(one)) for one in value]
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return value if isinstance(value, str | int | float) else str(value)
+
+
+def _folder(top: str, encoding: str | None) -> Iterator[Record]:
+    """A folder for each class. A file that is in none has no label."""
+    number = 0
+    for folder, inner, names in os.walk(top):
+        inner[:] = sorted(name for name in inner if not name.startswith((".", "__MACOSX")))
+        label = os.path.relpath(folder, top).partition(os.sep)[0].removeprefix(".")
+        for name in sorted(names):
+            path = os.path.join(folder, name)
+            if (
+                not name.startswith(".")
+                and name not in ("Thumbs.db", "desktop.ini")
+                and os.path.isfile(path)
+            ):
+                number += 1
+                yield number, [label, "".join(_lines(path, encoding)), path]
+
+
+def _json_lines(path: str, lines: Iterator[str]) -> Records:
+    def objects() -> Iterator[tuple[int, Any]]:
+        for number, line in enumerate(lines, 1):
+            if number == 1 and line.startswith("["):
+                raise InputError(f"{path} is one JSON list: write an object on each line instead")
+            if line.strip():
+                try:
+                    yield number, json.loads(line)
+                except (ValueError, RecursionError):
+                    yield number, None
+
+    found = objects()
+    sample = list(islice(found, _KEY_SAMPLE))
+    names = list(dict.fromkeys(key for _, one in sample if isinstance(one, dict) for key in one))
+    rows = (
+        (
+            number,
+            [_cell(one.get(name)) for name in names] if isinstance(one, dict) else "no JSON object",
+        )
+        for number, one in chain(sample, found)
+    )
+    return Records(rows, names)
+
+
+def _workbook(path: str, sheet: str | None) -> Iterator[Record]:
+    import warnings
+    import zipfile
+    from contextlib import closing
+
+    import openpyxl
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > _MOST_UNPACKED_BYTES:
+                raise InputError(f"{path} unpacks to more than the limit of 2 GiB: save it as .csv")
+        with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
+            book = openpyxl.load_workbook(path, read_only=True, data_only=True)
+        with closing(book):
+            chosen = _sheet(path, book.worksheets, sheet)
+            for number, values in enumerate(chosen.iter_rows(values_only=True), 1):
+                yield number, list(map(_cell, values))
+    except (InputError, OSError):
+        raise
+    except Exception as error:  # openpyxl lets through whatever its parsers raise
+        raise InputError(f"{path} is damaged, or is no .xlsx workbook") from error
+
+
+def _sheet(path: str, sheets: list[Any], wanted: str | None) -> Any:
+    for one in sheets:
+        one.reset_dimensions()  # some programs record them wrongly
+    if wanted:
+        chosen = [one for one in sheets if one.title.casefold() == wanted.casefold()]
+    else:
+        chosen = [one for one in sheets if _has_table(one)] or sheets[:1]
+    if len(chosen) != 1:
+        names = ", ".join(repr(one.title) for one in sheets)
+        raise InputError(f"{path} has the sheets {names}: choose one with --sheet")
+    return chosen[0]
+
+
+def _has_table(sheet: Any) -> bool:
+    rows = sheet.iter_rows(max_row=30, values_only=True)
+    return sum(len(row) - row.count(None) > 1 for row in rows) > 1
+
+
+def _parquet(path: str) -> Records:
+    import pyarrow
+    import pyarrow.parquet
+
+    def rows() -> Iterator[Record]:
+        batches = file.iter_batches(batch_size=1024)
+        values = (row for one in batches for row in zip(*(c.to_pylist() for c in one), strict=True))
+        try:
+            for number, row in enumerate(values, 1):
+                yield number, list(map(_cell, row))
+        except (pyarrow.ArrowException, OSError) as error:
+            raise InputError(f"{path} is damaged: {error}") from error
+
+    try:
+        file = pyarrow.parquet.ParquetFile(path)
+    except (pyarrow.ArrowException, OSError) as error:
+        raise InputError(f"cannot read {path} as Parquet: {error}") from error
+    return Records(rows(), list(file.schema_arrow.names))

@@ -1,0 +1,125 @@
+"""The model that suits a table: `TextClassifier` for text alone, and otherwise `MixedNB`."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import tee
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hamsift.batches import batches
+from hamsift.bayes import storage
+from hamsift.bayes.mixed import MixedNB
+from hamsift.bayes.statistics import Floats
+from hamsift.bayes.term_counts import TermCounts
+from hamsift.bayes.text import TextClassifier
+from hamsift.data.dataset import Example, Label, Schema
+from hamsift.errors import InputError
+
+
+class Predicted(NamedTuple):
+    example: Example
+    label: Label
+    probabilities: Floats  # for each of the model's classes
+
+
+class TableModel(NamedTuple):
+    model: Any
+    schema: Schema
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self.model.classes_.tolist())
+
+    def predict(self, examples: Iterable[Example]) -> Iterator[Predicted]:
+        for some in _batches(examples):
+            if self.schema.text_only:
+                probabilities = self.model.predict_proba([one.value for one in some])
+                labels = self.model.decide(probabilities)
+            else:
+                columns = _columns(self.schema, some)
+                probabilities, labels = (
+                    self.model.predict_proba(columns),
+                    self.model.predict(columns),
+                )
+            yield from map(
+                Predicted, some, labels if self.schema.several else map(str, labels), probabilities
+            )
+
+    def reasons(self, example: Example, most: int) -> list[str]:
+        """The words or columns that did most for the likeliest class."""
+        if self.schema.text_only:
+            terms = self.model.explain(example.value, 5 * most).terms
+        else:
+            found = self.model.explain(_columns(self.schema, [example]))
+            values = found.values[0]
+            ranked = np.argsort(-found.log_prior - values.sum(axis=1))
+            lead = values[ranked[0]] - (
+                0 if self.schema.several else values[ranked[1:2]].sum(axis=0)
+            )
+            terms = sorted(zip(found.features, lead, strict=True), key=lambda pair: -pair[1])
+        return [term for term, share in terms if share > 0][:most]
+
+    def save(self, path: str) -> None:
+        storage.save(self.model, path, self.schema._asdict())
+
+
+def train(schema: Schema, examples: Iterable[Example], options: dict[str, Any]) -> TableModel:
+    """In one pass, holding a batch at a time. `options` are those of `TextClassifier`."""
+    if schema.text_only:
+        texts, labels = tee(examples)
+        fitted = TextClassifier(**options).fit((e.value for e in texts), (e.label for e in labels))
+        return TableModel(fitted, schema)
+    if extra := sorted(set(options) - {"alpha"}):
+        raise InputError(
+            f"--{extra[0].replace('_', '-')} is for text alone: name its column with --text"
+        )
+    mixed = MixedNB(kinds=schema.kinds, **options)
+    for some in _batches(examples):
+        mixed.partial_fit(_columns(schema, some), [one.label for one in some])
+    if not hasattr(mixed, "classes_"):
+        raise InputError("there is no usable row to learn from")
+    return TableModel(mixed, schema)
+
+
+def count_terms(schema: Schema, examples: Iterable[Example], options: dict[str, Any]) -> TermCounts:
+    """The words of the text columns; in a table that has none, of the categories."""
+    kinds = list(schema.kinds.values())
+    places = [
+        n for n, kind in enumerate(kinds) if kind == ("text" if "text" in kinds else "category")
+    ]
+    if not places:
+        raise InputError("there is no column of text: name one with --text")
+
+    def text(example: Example) -> str:
+        value = example.value
+        return str(value) if schema.text_only else " ".join(value[n] or "" for n in places)
+
+    terms = TextClassifier(**options).set_params(model="multinomial").term_finder()
+    texts, labels = tee(examples)
+    counts = TermCounts().learn(terms, map(text, texts), (one.label for one in labels))
+    if not len(counts.vocabulary):
+        raise InputError("the texts hold no words")
+    return counts
+
+
+def load(path: str) -> TableModel:
+    model, notes = storage.load_with_notes(path)
+    if isinstance(notes, dict) and set(notes) == set(Schema._fields):
+        return TableModel(model, Schema(**notes))
+    if not isinstance(model, TextClassifier) or model.form_ == "matrix":
+        raise InputError(f"{path} was not made by `hamsift data train`: use it from Python")
+    several = model.form_ != "single"
+    return TableModel(
+        model, Schema("label", {"text": "text"}, ["label", "text"], several, None, {})
+    )
+
+
+def _batches(examples: Iterable[Example]) -> Iterator[list[Example]]:
+    def size(example: Example) -> int:
+        return sum(len(cell) if isinstance(cell, str) else 8 for cell in example.cells)
+
+    return batches(examples, size, 10_000, 4 << 20)
+
+
+def _columns(schema: Schema, examples: Sequence[Example]) -> dict[str, Any]:
+    return dict(zip(schema.kinds, zip(*(one.value for one in examples), strict=True), strict=True))

@@ -1,0 +1,91 @@
+"""What each column of a table holds, learned in one pass and in bounded memory."""
+
+import re
+from collections import Counter
+
+from hamsift.bayes.mixed import is_text
+from hamsift.data import cells
+from hamsift.data.formats import Cell
+from hamsift.data.table import TEXT_NAMES, Table
+from hamsift.errors import InputError
+
+MOST_CLASSES = 2_000
+_LONGEST_VALUE = 200
+_ID_NAME = re.compile(
+    r"(?:.*[ _])?id|index|row|no\.?|nr\.?|#|file|unnamed: \d+|__index_level_\d+__"
+)
+
+
+class Profile:
+    def __init__(self, name: str) -> None:
+        self.name, self.filled, self.lists = name, 0, 0
+        self.values: Counter[str] = Counter()  # the first distinct ones
+        self.numbers = 0
+        self.only_as: dict[str, tuple[int, str]] = {}  # a row and a cell that fit one decimal mark
+        self.either_way: tuple[int, str] | None = None  # and one that the two read differently
+        self._counts_up = True
+        self._last: float | None = None
+
+    def add(self, row: int, cell: Cell) -> None:
+        if cells.is_missing(cell):
+            return
+        self.filled += 1
+        self.lists += isinstance(cell, list)
+        value = cells.text_of(cell)[:_LONGEST_VALUE]
+        if len(self.values) <= MOST_CLASSES or value in self.values:
+            self.values[value] += 1
+        point, comma = cells.number(cell, "."), cells.number(cell, ",")
+        if point is None and comma is None:
+            return
+        self.numbers += 1
+        if point is None or comma is None:
+            self.only_as.setdefault("," if point is None else ".", (row, value))
+        elif point != comma:
+            self.either_way = self.either_way or (row, value)
+        self._counts_up &= point is not None and self._last in (None, point - 1)
+        self._last = point
+
+    @property
+    def distinct(self) -> int:
+        return len({cells.key(value) for value in self.values})
+
+    @property
+    def kind(self) -> str:
+        """Number, category or text; or nothing, for a column that is empty or names its rows."""
+        unique = self.distinct == self.values.total()
+        if not self.filled or (unique and _ID_NAME.fullmatch(cells.key(self.name))):
+            return ""
+        if self.numbers >= 0.8 * self.filled:
+            return "" if self._counts_up and self.filled >= 10 and self.name == "1" else "number"
+        texts = [value for value, count in self.values.items() for _ in range(min(count, 3))]
+        wordy = sum(" " in text.strip() or not text.isascii() for text in texts) > len(texts) / 2
+        if cells.key(self.name) in TEXT_NAMES or (wordy and (unique or is_text(texts))):
+            return "text"
+        return "" if unique and self.filled >= 10 else "category"
+
+
+def profiles(table: Table) -> list[Profile]:
+    found = [Profile(name) for name in table.names]
+    for number, row in table:
+        for profile, cell in zip(found, row, strict=True):
+            profile.add(number, cell)
+    if not any(profile.filled for profile in found):
+        raise InputError("; ".join([f"{table.path} holds no usable rows", *table.unusable.lines()]))
+    return found
+
+
+def decimal_mark(table: Table, column: Profile, others: list[Profile]) -> str:
+    """By the column's own numbers, else by the table's. Where that leaves doubt, it is asked."""
+    if table.reading.decimal:
+        return table.reading.decimal
+    for group in ([column], others):
+        marks = {mark: example for one in group for mark, example in one.only_as.items()}
+        if len(marks) == 1:
+            return next(iter(marks))
+    doubtful = column.only_as.get(",") or column.either_way
+    if doubtful is None or ("," not in doubtful[1] and table.delimiter != ";"):
+        return "."
+    raise InputError(
+        f"{table.path}, row {doubtful[0]}: {doubtful[1]!r} in column {column.name!r} could have a"
+        " decimal point or a decimal comma: say which, with --decimal . or --decimal ,"
+    )

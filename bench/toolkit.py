@@ -105,9 +105,8 @@ def memory(train: Data) -> None:
                 timed = ["/usr/bin/time", "--format", "%e %M", *command]
                 done = subprocess.run(timed, cwd=scratch, capture_output=True, check=True)
                 seconds, kilobytes = map(float, done.stderr.split()[-2:])
-                print(
-                    f"data train, {model}, {copies} x 20news: {seconds:.0f} s, {kilobytes / 1000:.0f} MB"
-                )
+                cost = f"{seconds:.0f} s, {kilobytes / 1000:.0f} MB"
+                print(f"data train, {model}, {copies} x 20news: {cost}")
 
 
 def main() -> None:

@@ -30,8 +30,8 @@ def written(rows, delimiter=",", **options):
     return text.getvalue()
 
 
-def examples(path, label=None, texts=(), separator=None, **reading):
-    found = dataset.for_training(str(path), Reading(**reading), label, texts, separator)
+def examples(path, label=None, texts=(), **reading):
+    found = dataset.for_training(str(path), Reading(**reading), dataset.Columns(label, texts))
     return [(one.label, one.value) for one in found], found
 
 
@@ -161,3 +161,38 @@ def test_evaluate_and_terms(hamsift, tmp_path, several):
     page = (tmp_path / "report.html").read_text()
     assert (page.count("<svg"), "<b>" in page) == (5, False)
     assert re.search(r"oak +oak ", hamsift("data", "terms", data, "--top", "1").out)
+
+
+ANSWERS = [(f"we liked part {n} of it", "yes" if n % 2 else "no") for n in range(8)]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("What did you think of us", "Would you recommend us"), *ANSWERS],
+        [("Report:", "Sales Q1"), (), ("said", "again"), *ANSWERS],
+        [("text", "label"), *ANSWERS, ("no answer given here", "#N/A")],
+        [
+            ("sent", "text", "label"),
+            *((f"2024-01-0{n + 1} 09:30", *a) for n, a in enumerate(ANSWERS)),
+        ],
+    ],
+    ids=["long names", "wide title", "missing label", "dates"],
+)
+def test_what_is_no_example_is_not_learned(tmp_path, rows):
+    assert examples(saved(tmp_path, written(rows)))[0] == [row[::-1] for row in ANSWERS]
+
+
+def test_a_stray_quote_swallows_no_rows(tmp_path):
+    lines = ["label,text", "spam,a b", 'ham,"c d', "spam,e f", 'ham,g 12"']
+    assert len(examples(saved(tmp_path, "\n".join(lines)))[0]) == 4
+
+
+@pytest.mark.parametrize("header", ["", "text\n"])
+def test_a_text_on_each_line_is_not_split_at_its_commas(tmp_path, header):
+    _, data = examples(saved(tmp_path, written([NAMES[:2], *(row[:2] for row in ROWS)])))
+    lines = ["Win a big free prize now, ok", "Lunch at noon with the team, then"]
+    new = saved(tmp_path, header + "\n".join(lines), "new.csv")
+    assert [
+        one.value for one in dataset.like(data.schema, str(new), Reading(), labelled=False)
+    ] == lines

@@ -182,3 +182,23 @@ def test_files_that_are_no_models_are_refused(tmp_path):
         archive.writestr("model.json", '{"hamsift_model": 99}')
     with pytest.raises(InputError, match="newer hamsift"):
         bayes.load(path)
+
+
+def test_unlearning_a_wild_value_leaves_no_trace():
+    model = bayes.GaussianNB().fit(np.r_[X / 7, [[1e9] * 6]], [*Y, "a"], [*WEIGHTS, 0.3])
+    assert_same(
+        model.unlearn([[1e9] * 6], ["a"], [0.3]), bayes.GaussianNB().fit(X / 7, Y, WEIGHTS), X / 7
+    )
+    with pytest.raises(InputError, match="not learned"):
+        model.unlearn([[100] * 6], ["a"])
+
+
+def test_a_column_in_millions_does_not_drown_a_rate():
+    table = {"revenue": 1e7 * WEIGHTS, "rate": 0.05 + (Y == "a") / 100 + X[:, 0] / 1e4}
+    assert bayes.MixedNB().fit(table, Y == "a").score(table, Y == "a") == 1
+
+
+def test_priors_by_name():
+    priors = pd.Series({"c": 0.5, "a": 0.2, "b": 0.3})
+    model = bayes.GaussianNB(priors=priors).partial_fit(X[:1], Y[:1]).partial_fit(X[1:], Y[1:])
+    assert model.class_prior_ == pytest.approx([0.2, 0.3, 0.5])

@@ -1,6 +1,5 @@
 """What all the estimators share. Counts are the state; one joint log-likelihood feeds the rest."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -186,6 +185,8 @@ class NaiveBayes(Saveable, ClassifierMixin, BaseEstimator):  # type: ignore[misc
         rows, parts = self._read(X, reset=reset)
         check_consistent_length(range(rows), found.members)
         weights = _weights(sample_weight, rows)
+        if reset and not weights.any():
+            raise InputError("sample weights must contain at least one non-zero number")
         members = np.column_stack(
             [found.members.toarray() * weights[:, None], weights, weights > 0]
         )
@@ -200,10 +201,15 @@ class NaiveBayes(Saveable, ClassifierMixin, BaseEstimator):  # type: ignore[misc
             shares = (sizes if learn else np.ones_like(sizes)).reshape(1 + several, -1)
             priors = (shares / shares.sum(axis=0 if several else 1)).ravel()
         else:
-            if isinstance(given, Mapping):
-                given = [given.get(label, np.nan) for label in counts.classes.tolist()]
+            if hasattr(given, "items"):  # a dict or a Series, which may name classes yet to come
+                named = dict(given.items())
+                given = np.array([named.get(label, np.nan) for label in counts.classes.tolist()])
+                given = given if several else given * sum(named.values()) / given.sum()
             priors = np.asarray(given, dtype=float)
-            if priors.shape != counts.classes.shape or not ((priors >= 0) & (priors <= 1)).all():
+            if (
+                priors.shape != counts.classes.shape
+                or not ((priors >= 0) & (priors < 1 + 1e-9)).all()
+            ):
                 raise InputError(f"give a prior from 0 to 1 for each of {counts.classes.tolist()}")
             if not several and not np.isclose(priors.sum(), 1):
                 raise InputError("the sum of the priors should be 1")
@@ -248,8 +254,6 @@ def _weights(sample_weight: Any, rows: int) -> Floats:
     weights: Floats = check_array(sample_weight, ensure_2d=False, dtype=np.float64)
     if weights.shape != (rows,) or (weights < 0).any():
         raise InputError(f"sample_weight must hold {rows} numbers, none of them negative")
-    if not weights.any():
-        raise InputError("sample weights must contain at least one non-zero number")
     return weights
 
 

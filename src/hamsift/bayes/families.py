@@ -10,10 +10,13 @@ from typing import Any, Protocol
 import numpy as np
 from scipy import sparse
 
+from hamsift.bayes import wide
 from hamsift.bayes.statistics import Floats, Moments, Sums, Tallies, ordered
+from hamsift.errors import InputError
 
 LEAST_ALPHA = 1e-10  # with none, one unseen feature would rule a class out
-_CELLS = 1 << 20  # of a sparse matrix made dense at once
+_LARGEST = 1e100
+_CELLS = 1 << 15  # of a sparse matrix made dense at once
 
 Matrix = Any  # dense or sparse, with NaN for a missing value
 
@@ -99,22 +102,30 @@ class Bernoulli:
 class Gaussian:
     """A normal curve for each group and feature. `overall` is for all rows, unweighted."""
 
-    def __init__(self, moments: Moments, overall: Moments, smoothing: float) -> None:
-        spread = overall.squares[0] / np.maximum(overall.seen[0], 1)
-        # A constant column says nothing, and its zero variance would be divided by.
-        self._useful = spread > (1e-15 * overall.mean[0]) ** 2
-        self.epsilon = smoothing * spread.max(initial=0)
+    def __init__(
+        self, moments: Moments, overall: Moments, smoothing: float, one_scale: bool = True
+    ) -> None:
+        spread = overall.variance[0]
+        self._useful = spread > 0  # a constant column says nothing
+        # scikit-learn smooths all by the widest column, so revenue in millions would drown a rate.
+        widest = spread.max(initial=0)
+        self.epsilon = smoothing * (widest if one_scale else np.minimum(widest, 1000 * spread))
         seen = moments.seen > 0
         self.mean = np.where(seen, moments.mean, overall.mean)
-        own = moments.squares / np.where(seen, moments.seen, 1)
-        self.variance = np.maximum(np.where(seen, own, spread) + self.epsilon, 1e-18 * spread)
+        own = np.where(seen, moments.variance, spread)
+        self.variance = np.maximum(own + self.epsilon, 1e-18 * spread)
 
     @staticmethod
     def count(matrix: Matrix, members: Floats) -> Moments:
-        found = Moments(*np.zeros((3, members.shape[1], matrix.shape[1])))
+        """The last two groups are all rows: by their weights, and unweighted."""
+        found = Moments(*np.zeros((2, members.shape[1], 3, matrix.shape[1])))
         for rows, values in _dense_pieces(matrix):
-            piece = [_moments(values, weights) for weights in members[rows].T]
-            found = found.plus(Moments(*np.stack(piece, axis=1)), 1)
+            inside, weights = (members[rows].T > 0).astype(float), members[rows, -2:-1]
+            piece = _moments(values, inside, None)
+            if (weights != 1).any():
+                weighted = _moments(values, inside, weights)
+                piece.high[:-1], piece.low[:-1] = weighted.high[:-1], weighted.low[:-1]
+            found = found.plus(piece, 1)
         return found
 
     def total(self, matrix: Matrix) -> Floats:
@@ -186,19 +197,19 @@ def _key(value: object) -> object:
     return plain if isinstance(plain, str | int | float) else str(plain)
 
 
-def _moments(values: Floats, weights: Floats) -> Floats:
-    inside = np.flatnonzero(weights)
-    values, weights = values[inside], weights[inside]
+def _moments(values: Floats, inside: Floats, weights: Floats | None) -> Moments:
     known = ~np.isnan(values)
-    seen = weights @ known
-    # Measured from a value of its own, a constant column has a variance of exactly zero.
-    origin = np.nan_to_num(np.fmax.reduce(values, axis=0, initial=np.nan))
-    gaps = np.where(known, values - origin, 0)
-    shift = weights @ gaps / np.where(seen > 0, seen, 1)
-    return np.stack([seen, origin + shift, weights @ ((gaps - shift) * known) ** 2])
+    values, zeros = np.where(known, values, 0), np.zeros(values.shape[1])
+    ones = (known * (1.0 if weights is None else weights), zeros)
+    firsts = (values, zeros) if weights is None else wide.times(ones, values)
+    totals = [wide.sums(inside, power) for power in (ones, firsts, wide.times(firsts, values))]
+    return Moments(*np.stack(totals, axis=2))
 
 
 def _dense_pieces(matrix: Matrix) -> Iterator[tuple[slice, Floats]]:
-    step = max(_CELLS // max(matrix.shape[1], 1), 1)
+    step = max(_CELLS // max(matrix.shape[1], 1), 16)
     for start in range(0, matrix.shape[0], step):
-        yield slice(start, start + step), dense(matrix[start : start + step])
+        values = dense(matrix[start : start + step])
+        if (np.abs(values) > _LARGEST).any():
+            raise InputError(f"a measurement is beyond the limit of {_LARGEST:g}")
+        yield slice(start, start + step), values

@@ -74,7 +74,9 @@ def joined(ours: Array, theirs: Array) -> Array:
 
 def _single(y: Any) -> Labels:
     values = column_or_1d(y, warn=True)
-    if values.dtype.kind == "O" and len({isinstance(value, str) for value in values}) > 1:
+    # NumPy turns the NaN in a list of text into "nan", so the list itself is looked at.
+    given = y if isinstance(y, list | tuple) else values if values.dtype.kind == "O" else ()
+    if len({isinstance(value, str) for value in given}) > 1:
         raise InputError("some labels are missing, or are numbers among text")
     assert_all_finite(values, input_name="y")
     classes, index = np.unique(values, return_inverse=True)

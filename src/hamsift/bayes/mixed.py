@@ -71,7 +71,7 @@ class MixedNB(NaiveBayes):
         return [families.Gaussian.count(parts[0], members), *keyed]
 
     def _likelihoods(self, statistics: list[Statistic], sizes: Floats) -> list[Likelihood]:
-        curves = families.Gaussian(statistics[0], self._overall(0), self.var_smoothing)
+        curves = families.Gaussian(statistics[0], self._overall(0), self.var_smoothing, False)
         return [curves, *(families.Keyed(one, self.alpha) for one in statistics[1:])]
 
     def _in_column_order(self, terms: Floats) -> Floats:
@@ -121,6 +121,8 @@ def _kind(column: Any) -> str:
     if "categor" in str(getattr(column, "dtype", "")).lower():
         return "category"
     values = [v for v in np.asarray(column, dtype=object)[:10_000].tolist() if not is_missing(v)]
+    if not values and np.asarray(column).dtype.kind != "f":
+        return "category"
     if all(isinstance(value, Real) and not isinstance(value, bool) for value in values):
         return "number"
     return "text" if all(isinstance(v, str) for v in values) and is_text(values) else "category"

@@ -5,12 +5,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from hamsift.bayes import wide
 from hamsift.errors import InputError
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
 
 _ROUNDING = 1e-12  # of a count's size: what is left of it after a subtraction is zero
+_WIDE_ROUNDING = 1e-26
+_NOT_LEARNED = "these rows were not learned with these labels, so cannot be unlearned"
 
 
 def take(values: Floats, rows: Rows) -> Floats:
@@ -24,9 +27,9 @@ def add_counts(ours: Floats, theirs: Floats, sign: int) -> Floats:
     if sign > 0:
         return ours + theirs
     left = ours - theirs
-    left[np.abs(left) <= _ROUNDING * np.maximum(ours, 1)] = 0
+    left[np.abs(left) <= _ROUNDING * np.maximum(ours, ours.max(initial=0) * 1e-3)] = 0
     if (left < 0).any():
-        raise InputError("these rows were not learned with these labels, so cannot be unlearned")
+        raise InputError(_NOT_LEARNED)
     return left
 
 
@@ -41,21 +44,44 @@ class Sums(NamedTuple):
 
 
 class Moments(NamedTuple):
-    seen: Floats
-    mean: Floats
-    squares: Floats  # of the distances from the mean
+    """Sums of the weights, the values and their squares: groups by those three by features."""
+
+    high: Floats
+    low: Floats
 
     def take(self, rows: Rows) -> "Moments":
-        return Moments(*(take(values, rows) for values in self))
+        return Moments(take(self.high, rows), take(self.low, rows))
 
     def plus(self, other: Self, sign: int) -> "Moments":
-        """Chan's update, which keeps its digits where sums of squares would not."""
-        seen = add_counts(self.seen, other.seen, sign)
-        share = sign * other.seen / np.where(seen > 0, seen, np.inf)
-        gap = other.mean - self.mean
-        squares = self.squares + sign * other.squares + gap * gap * self.seen * share
-        squares[squares <= _ROUNDING * self.squares] = 0
-        return Moments(seen, (self.mean + gap * share) * (seen > 0), squares * (seen > 0))
+        total = Moments(*wide.add(self, other, sign))
+        if sign > 0:
+            return total
+        kept = add_counts(self.high[:, :1], other.high[:, :1], sign) > 0
+        total = Moments(total.high * kept, total.low * kept)
+        if (total._squares() < -_ROUNDING * self.high[:, 2]).any():
+            raise InputError(_NOT_LEARNED)
+        return total
+
+    @property
+    def seen(self) -> Floats:
+        return self.high[:, 0]
+
+    @property
+    def mean(self) -> Floats:
+        return self.high[:, 1] / np.where(self.seen > 0, self.seen, 1)
+
+    @property
+    def variance(self) -> Floats:
+        squares = self._squares()
+        squares[squares <= _WIDE_ROUNDING * self.high[:, 2]] = 0
+        return squares / np.where(self.seen > 0, self.seen, 1)
+
+    def _squares(self) -> Floats:
+        """Of the distances from the mean m: (squares - m values) - m (values - m weights)."""
+        weights, values, squares = ((self.high[:, n], self.low[:, n]) for n in range(3))
+        mean = self.mean
+        off_centre = wide.add(values, wide.times(weights, mean), -1)[0]
+        return wide.add(squares, wide.times(values, mean), -1)[0] - mean * off_centre
 
 
 class Tallies(NamedTuple):

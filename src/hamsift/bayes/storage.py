@@ -4,7 +4,6 @@ import json
 import os
 import zipfile
 import zlib
-from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -116,7 +115,7 @@ def _encode(value: Any, arrays: list[Any]) -> Any:
     if kind in _ESTIMATORS:
         state = {name: getattr(value, name) for name in _STATE if hasattr(value, name)}
         return {"kind": kind, "values": each([value.get_params(deep=False), state])}
-    if isinstance(value, Mapping):
+    if hasattr(value, "items"):
         return {"kind": "dict", "values": each(value.items())}
     if isinstance(value, list | tuple | set | frozenset):
         return each(value)

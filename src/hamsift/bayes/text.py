@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, softmax
+from scipy.special import log_expit, log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -93,8 +93,13 @@ class TextClassifier(Saveable, ClassifierMixin, BaseEstimator):  # type: ignore[
         return self
 
     def predict_proba(self, X: Iterable[str]) -> Floats:
+        return np.exp(self.predict_log_proba(X))
+
+    def predict_log_proba(self, X: Iterable[str]) -> Floats:
         scores = self._scores(X)
-        return np.asarray(softmax(scores, axis=1) if self.form_ == "single" else expit(scores))
+        return np.asarray(
+            log_softmax(scores, axis=1) if self.form_ == "single" else log_expit(scores)
+        )
 
     def predict(self, X: Iterable[str]) -> Any:
         return self.decide(self.predict_proba(X))

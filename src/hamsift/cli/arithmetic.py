@@ -97,8 +97,10 @@ def tables(path: str, classify: str | None, top: int, as_json: bool, **options: 
     alpha = 1.0 if options["alpha"] is None else options["alpha"]
     check_smoothing("alpha", alpha)
     data = data_options.labelled_data(path, options)
-    if data.schema.several:
-        raise InputError("the tables are for data with one label a row")
+    if data.schema.several or "text" not in data.schema.kinds.values():
+        raise InputError(
+            "the tables are for text with one label a row: name its column with --text"
+        )
     found = textbook(models.count_terms(data.schema, data, {}), alpha, top, classify)
     data_options.report_unusable(data)
     if as_json:

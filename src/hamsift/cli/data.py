@@ -262,7 +262,10 @@ def _columns(schema: "Schema") -> dict[str, object]:
 
 def _described(schema: "Schema") -> str:
     used = [f"{name} ({kind})" for name, kind in schema.kinds.items()]
-    return plain(f"Label: {schema.label}. Columns: {', '.join(used)}", 400)
+    nameless = "No header: columns go by number. " * (
+        schema.columns[-1] == str(len(schema.columns)) and schema.label.isdecimal()
+    )
+    return plain(f"{nameless}Label: {schema.label}. Columns: {', '.join(used)}", 400)
 
 
 def _figures(summary: "Summary") -> str:
@@ -281,7 +284,9 @@ def _figures(summary: "Summary") -> str:
         columns = [map(share, line) for line in curves.lines.values()]
         heading = ("TERMS", *map(str.upper, curves.lines))
         by_terms = table([heading, *zip(curves.sizes, *columns, strict=True)], 0)
-        parts.append(f"Accuracy of a model that only counts words, on so many of them:\n{by_terms}")
+        parts.append(
+            f"Accuracy on the first split of a model that counts only so many words:\n{by_terms}"
+        )
     return "\n\n".join(parts)
 
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 Options = dict[str, Any]
 SELECTOR = click.Choice(["mutual_information", "chi_square", "frequency"], case_sensitive=False)
 _MODEL = click.Choice(["corrected", "multinomial", "bernoulli", "complement"], case_sensitive=False)
+_DELIMITERS = {",": ",", ";": ";", "|": "|", "tab": "\t", "none": "\0"}
 _MODEL_OPTIONS = ("model", "ngrams", "stop_words", "stem", "select", "terms", "alpha")
 
 
@@ -31,11 +32,14 @@ file_options = _together(
     click.option("--encoding", metavar="NAME", help="Of text files, such as cp1252 (UTF-8)."),
     click.option("--sheet", metavar="NAME", help="Which sheet of a workbook."),
     click.option("--header/--no-header", default=None, help="Whether a row names the columns."),
+    click.option("--delimiter", type=click.Choice(list(_DELIMITERS)), help="Between cells."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
 )
 column_options = _together(
     click.option("--label", metavar="COLUMN", help="The label's column, by name or number."),
-    click.option("--text", metavar="COLUMN", multiple=True, help="Use only these, as text."),
+    click.option("--text", metavar="COLUMN", multiple=True, help="Use this column, as text."),
+    click.option("--number", metavar="COLUMN", multiple=True, help="Use this, as a number."),
+    click.option("--category", metavar="COLUMN", multiple=True, help="Use this, as a category."),
     click.option("--separator", metavar="TEXT", help="What parts several labels in one cell."),
     file_options,
 )
@@ -57,14 +61,15 @@ model_options = _together(
 def reading(options: Options) -> "Reading":
     from hamsift.data.table import Reading
 
-    return Reading(*(options[name] for name in Reading._fields))
+    given = Reading(*(options[name] for name in Reading._fields))
+    return given._replace(delimiter=_DELIMITERS.get(options["delimiter"]))
 
 
 def labelled_data(path: str, options: Options) -> "Dataset":
-    from hamsift.data.dataset import for_training
+    from hamsift.data.dataset import Columns, for_training
 
     return for_training(
-        path, reading(options), options["label"], options["text"], options["separator"]
+        path, reading(options), Columns(*(options[name] for name in Columns._fields))
     )
 
 

@@ -14,6 +14,13 @@ _NUMBERS = {
     mark: re.compile(_DIGITS.format(mark, other), re.IGNORECASE | re.ASCII)
     for mark, other in (".,", ",.")
 }
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    rf"(?:[a-z]+, )?(?:\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}"
+    rf"|\d\d?(?:st|nd|rd|th|\.)?[ -]?{_MONTH}[ -]?\d{{2,4}}"
+    rf"|{_MONTH} \d\d?(?:st|nd|rd|th)?,? \d{{4}})(?:,?[ t]\d\d?:\d\d.*)?",
+    re.IGNORECASE,
+)
 _WHOLE = re.compile(r"(-?\d+)[.,]0+")
 
 
@@ -23,6 +30,14 @@ def is_empty(cell: Cell) -> bool:
 
 def is_missing(cell: Cell) -> bool:
     return is_empty(cell) or (isinstance(cell, str) and len(cell) < 9 and key(cell) in _MISSING)
+
+
+def is_date(cell: Cell) -> bool:
+    """
+    >>> [is_date(text) for text in ("2024-01-31 09:30", "31.1.24", "Jan 31, 2024", "1.5")]
+    [True, True, True, False]
+    """
+    return isinstance(cell, str) and len(cell) < 50 and _DATE.fullmatch(cell.strip()) is not None
 
 
 def number(cell: Cell, decimal: str) -> float | None:
@@ -53,7 +68,7 @@ def name(cell: Cell) -> str:
 @lru_cache(maxsize=10_000)
 def key(text: str) -> str:
     """The same for "Spam" and "spam "."""
-    return name(text).casefold()
+    return unicodedata.normalize("NFKC", name(text)).casefold()
 
 
 def text_of(cell: Cell) -> str:

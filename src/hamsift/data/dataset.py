@@ -3,12 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
-from hamsift.data import cells
+from hamsift.bayes.mixed import KINDS
+from hamsift.data import cells, delimited
 from hamsift.data.formats import Cell
 from hamsift.data.profile import MOST_CLASSES, Profile, decimal_mark, profiles
-from hamsift.data.table import LABEL_NAMES, Reading, Table
+from hamsift.data.table import LABEL_NAMES, TEXT_NAMES, Reading, Table
 from hamsift.errors import InputError
 
 Label = str | list[str]
@@ -23,6 +25,7 @@ class Schema(NamedTuple):
     several: bool  # labels a row
     separator: str | None
     spellings: dict[str, str]  # the usual one, for each label's key
+    decimal_marks: dict[str, str]
 
     @property
     def text_only(self) -> bool:
@@ -42,11 +45,15 @@ class Dataset:
         self._places = _places(table, schema, labelled)
         self._label = self._places.pop() if labelled else None
         self._kinds = list(schema.kinds.values())
-        pairs = zip(self._places, self._kinds, strict=True)
-        numbers = {place: found[place] for place, kind in pairs if kind == "number"}
-        self._marks = {
-            n: decimal_mark(table, one, list(numbers.values())) for n, one in numbers.items()
+        named = zip(schema.kinds.items(), self._places, strict=True)
+        numbers = {name: place for (name, kind), place in named if kind == "number"}
+        columns = [found[place] for place in numbers.values()]
+        marks = {
+            n: decimal_mark(table, found[at], columns, schema.decimal_marks.get(n))
+            for n, at in numbers.items()
         }
+        self._marks = {numbers[name]: mark for name, mark in marks.items()}
+        self.schema = schema._replace(decimal_marks=marks)
 
     def __iter__(self) -> Iterator[Example]:
         """Rows that cannot be used are counted in `table.unusable`."""
@@ -54,15 +61,22 @@ class Dataset:
             names = [] if self._label is None else _labels(row[self._label], self.schema.separator)
             spelled = sorted({self.schema.spellings.get(cells.key(name), name) for name in names})
             if self._label is not None and not spelled and not self.schema.several:
-                self.table.unusable.add(number, "no label")
+                self.table.unusable.add(number, "left out, no label")
                 continue
             values = tuple(map(self._value, [row] * len(self._places), self._places, self._kinds))
             bad = [
                 n for n, value in zip(self._places, values, strict=True) if value is NotImplemented
             ]
-            if bad:
-                self.table.unusable.add(number, f"{self.table.names[bad[0]]!r} is not a number")
+            if bad and self._label is not None:
+                self.table.unusable.add(
+                    number, f"left out, {self.table.names[bad[0]]!r} is no number"
+                )
                 continue
+            if bad:
+                self.table.unusable.add(
+                    number, f"predicted without {self.table.names[bad[0]]!r}, which is no number"
+                )
+                values = tuple(math.nan if value is NotImplemented else value for value in values)
             label = spelled if self.schema.several else "".join(spelled)
             yield Example(
                 number, "\n".join(values) if self.schema.text_only else values, label, row
@@ -80,16 +94,25 @@ class Dataset:
         return NotImplemented if number is None else number
 
 
-def for_training(
-    path: str, reading: Reading, label: str | None, texts: Sequence[str], separator: str | None
-) -> Dataset:
-    """With `texts`, those columns alone are used."""
-    table = Table(path, reading, [*texts, *([label] if label else [])])
+class Columns(NamedTuple):
+    """What the user has said of the columns."""
+
+    label: str | None = None
+    text: Sequence[str] = ()  # if any column is given a kind, only such columns are used
+    number: Sequence[str] = ()
+    category: Sequence[str] = ()
+    separator: str | None = None
+
+
+def for_training(path: str, reading: Reading, columns: Columns) -> Dataset:
+    label, separator = columns.label, columns.separator
+    told = {name: kind for kind in KINDS for name in getattr(columns, kind)}
+    table = Table(path, reading, [*told, *([label] if label else [])])
     found = profiles(table)
-    used = {table.column(name): "text" for name in texts}
+    used = {table.column(name): kind for name, kind in told.items()}
     place = table.column(label) if label else _guess_label(table, found, set(used))
     if place in used:
-        raise InputError(f"the column {table.names[place]!r} cannot be both the label and the text")
+        raise InputError(f"the column {table.names[place]!r} cannot be both the label and a clue")
     used = used or {n: one.kind for n, one in enumerate(found) if n != place and one.kind}
     if not used:
         raise InputError(
@@ -100,15 +123,32 @@ def for_training(
     several = bool(separator or found[place].lists)
     kinds = {table.names[n]: kind for n, kind in used.items()}
     spellings = _spellings(table, place, separator, several)
-    schema = Schema(table.names[place], kinds, table.names, several, separator, spellings)
+    schema = Schema(table.names[place], kinds, table.names, several, separator, spellings, {})
     return Dataset(table, found, schema, labelled=True)
 
 
 def like(schema: Schema, path: str, reading: Reading, *, labelled: bool) -> Dataset:
     """Other rows with the columns of an earlier table."""
     table = Table(path, reading, schema.kinds)
+    if not labelled and not reading.delimiter and _is_one_column(table, schema):
+        table = Table(path, reading._replace(delimiter=delimited.NONE), schema.kinds)
     found = profiles(table) if "number" in schema.kinds.values() else []
     return Dataset(table, found, schema, labelled)
+
+
+def _is_one_column(table: Table, schema: Schema) -> bool:
+    """Whether a text on each line has been split at its commas."""
+    if list(schema.kinds.values()) != ["text"] or table.delimiter in ("", "\t", delimited.NONE):
+        return False
+    names = {*map(cells.key, schema.kinds), *TEXT_NAMES}
+    lines = Table(table.path, table.reading._replace(delimiter=delimited.NONE), schema.kinds)
+    if lines.has_header and cells.key(lines.names[0]) in names:
+        return not (table.has_header and names & set(map(cells.key, table.names)))
+    if table.has_header and not names.isdisjoint(map(cells.key, table.names)):
+        return False
+    keys = (cells.key(cells.text_of(cell)) for _, row in islice(table, 50) for cell in row)
+    nameless = not table.has_header or table.path.lower().endswith(".txt")
+    return nameless and schema.spellings.keys().isdisjoint(keys)
 
 
 def _places(table: Table, schema: Schema, labelled: bool) -> list[int]:
@@ -116,9 +156,10 @@ def _places(table: Table, schema: Schema, labelled: bool) -> list[int]:
     wanted = [*schema.kinds, *[schema.label] * labelled]
     keys = set(map(cells.key, table.names))
     nameless = schema.columns == [str(n + 1) for n in range(len(schema.columns))]
-    if table.has_header and not nameless:
+    if table.has_header and (not nameless or (len(wanted) == 1 and keys & TEXT_NAMES)):
         if len(wanted) == 1 and schema.text_only and cells.key(wanted[0]) not in keys:
-            wanted = ["text"] if "text" in keys else table.names if len(keys) == 1 else wanted
+            others = list(keys & TEXT_NAMES if len(keys) > 1 else keys)
+            wanted = others if len(others) == 1 else wanted
         return [table.column(name) for name in wanted]
     unlabelled = [name for name in schema.columns if name != schema.label]
     for layout in (schema.columns, unlabelled, wanted):
@@ -131,11 +172,15 @@ def _guess_label(table: Table, found: list[Profile], taken: set[int]) -> int:
     free = [n for n, one in enumerate(found) if n not in taken and one.filled]
     named = [n for n in free if cells.key(table.names[n]) in LABEL_NAMES]
     few = [n for n in free if found[n].lists or 1 < found[n].distinct < min(found[n].filled, 200)]
+    coded = [
+        n
+        for n in few
+        if found[n].kind == "number" and found[n].distinct <= min(10, found[n].filled / 3)
+    ]
     guesses = [
         [n for n in named if cells.key(table.names[n]) in ("label", "labels")],
         named,
-        [n for n in few if found[n].kind == "category" or found[n].lists],
-        [n for n in few if found[n].kind == "number" and found[n].distinct <= 10],
+        [n for n in few if found[n].kind == "category" or found[n].lists or n in coded],
     ]
     best = next(filter(None, guesses), [])
     if len(best) != 1:
@@ -147,7 +192,7 @@ def _guess_label(table: Table, found: list[Profile], taken: set[int]) -> int:
 
 def _labels(cell: Cell, separator: str | None) -> list[str]:
     parts = cell if isinstance(cell, list) else str(cell).split(separator) if separator else [cell]
-    return [name for name in map(cells.name, parts) if name]
+    return [name for name in map(cells.name, parts) if name == "-" or not cells.is_missing(name)]
 
 
 def _spellings(table: Table, place: int, separator: str | None, several: bool) -> dict[str, str]:

@@ -7,6 +7,7 @@ from itertools import chain, islice
 
 from hamsift.bayes.vocabulary import LONGEST_TEXT
 
+NONE = "\0"  # the delimiter of a file with one column
 _DELIMITERS = "\t;,|"  # of two that fit alike, the rarer in prose is meant
 _SAMPLE_LINES = 500
 _AGREEMENT = 0.6
@@ -33,7 +34,7 @@ def _guess(sample: list[str]) -> str:
         return (max(wide, default=0) + sum(wide) / 10) / max(widths.total(), 1)
 
     scores = [agreement(delimiter) for delimiter in _DELIMITERS]
-    return _DELIMITERS[scores.index(max(scores))] if max(scores) >= _AGREEMENT else "\0"
+    return _DELIMITERS[scores.index(max(scores))] if max(scores) >= _AGREEMENT else NONE
 
 
 def _records(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -41,6 +42,7 @@ def _records(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[s
     numbered = enumerate(lines, 1)
     again: deque[tuple[int, str]] = deque()
     taken: list[tuple[int, str]] = []
+    ends: set[str] = set()  # early first and last cells, among which the labels will be
 
     def feed() -> Iterator[str]:
         while len(taken) < _LINES_IN_A_CELL and (
@@ -59,12 +61,19 @@ def _records(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[s
         except csv.Error:
             cells = None
         number, first = taken[0]
-        if cells is None or (delimiter == "\t" and _are_rows([line for _, line in taken], cells)):
+        ends.update(cell for cell in (cells or [])[:1] + (cells or [])[-1:] if len(ends) < 200)
+        if cells is None or _are_rows([line for _, line in taken], len(cells), delimiter, ends):
             cells = first.rstrip("\r\n").split(delimiter)
             again.extendleft(reversed(taken[1:]))
         yield number, cells
 
 
-def _are_rows(lines: list[str], cells: list[str]) -> bool:
+def _are_rows(lines: list[str], width: int, delimiter: str, ends: set[str]) -> bool:
     """Whether the lines that were read as one record are each a whole row."""
-    return len(lines) > 1 and all(line.count("\t") == len(cells) - 1 for line in lines)
+    if len(lines) < 2:
+        return False
+    rows = [line.rstrip("\r\n").split(delimiter) for line in lines]
+    labelled = any(
+        row[0] in ends - {""} or row[-1] in ends - {""} for row in rows[1:-1] or rows[1:]
+    )
+    return width > 1 and all(len(row) == width for row in rows) and (delimiter == "\t" or labelled)

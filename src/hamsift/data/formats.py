@@ -4,7 +4,7 @@ import codecs
 import json
 import os
 from collections.abc import Iterator
-from itertools import chain, islice
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from hamsift.bayes.vocabulary import LONGEST_TEXT
@@ -14,7 +14,6 @@ from hamsift.errors import InputError
 Cell = str | int | float | list[str]  # "" is an empty cell
 Record = tuple[int, list[Cell] | str]  # its row number, and its cells or why it has none
 
-_KEY_SAMPLE = 1_000
 _MOST_UNPACKED_BYTES = 2 << 30
 
 
@@ -24,7 +23,7 @@ class Records(NamedTuple):
     delimiter: str = ""
 
 
-def read(path: str, encoding: str | None, sheet: str | None) -> Records:
+def read(path: str, encoding: str | None, sheet: str | None, delimiter: str | None) -> Records:
     suffix = os.path.splitext(path)[1].lower()
     if os.path.isdir(path):
         return Records(_folder(path, encoding), ["label", "text", "file"])
@@ -39,10 +38,9 @@ def read(path: str, encoding: str | None, sheet: str | None) -> Records:
         raise InputError(
             f"{path}: {suffix} files are not read; unpack it, or save it as .xlsx or .csv"
         )
-    lines = _lines(path, encoding)
     if suffix in (".jsonl", ".ndjson", ".json"):
-        return _json_lines(path, lines)
-    delimiter, records = delimited.read(lines)
+        return _json_lines(path, encoding)
+    delimiter, records = delimited.read(_lines(path, encoding), delimiter or "")
     return Records(((number, list(cells)) for number, cells in records), None, delimiter)
 
 
@@ -74,6 +72,8 @@ def _cell(value: Any) -> Cell:
         return str(value).lower()
     if isinstance(value, list):
         return [str(_cell(one)) for one in value]
+    if isinstance(value, datetime):
+        return str(value).removesuffix(" 00:00:00")
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     return value if isinstance(value, str | int | float) else str(value)
@@ -82,23 +82,24 @@ def _cell(value: Any) -> Cell:
 def _folder(top: str, encoding: str | None) -> Iterator[Record]:
     """A folder for each class. A file that is in none has no label."""
     number = 0
-    for folder, inner, names in os.walk(top):
-        inner[:] = sorted(name for name in inner if not name.startswith((".", "__MACOSX")))
-        label = os.path.relpath(folder, top).partition(os.sep)[0].removeprefix(".")
-        for name in sorted(names):
-            path = os.path.join(folder, name)
-            if (
-                not name.startswith(".")
-                and name not in ("Thumbs.db", "desktop.ini")
-                and os.path.isfile(path)
-            ):
-                number += 1
-                yield number, [label, "".join(_lines(path, encoding)), path]
+    for entry in sorted(filter(_is_data, os.listdir(top))):
+        start = os.path.join(top, entry)
+        label = entry if os.path.isdir(start) else ""
+        for folder, inner, names in os.walk(start) if label else [(top, [], [entry])]:
+            inner[:] = sorted(filter(_is_data, inner))
+            for name in sorted(filter(_is_data, names)):
+                if os.path.isfile(path := os.path.join(folder, name)):
+                    number += 1
+                    yield number, [label, "".join(_lines(path, encoding)), path]
 
 
-def _json_lines(path: str, lines: Iterator[str]) -> Records:
+def _is_data(name: str) -> bool:
+    return not name.startswith(".") and name not in ("__MACOSX", "Thumbs.db", "desktop.ini")
+
+
+def _json_lines(path: str, encoding: str | None) -> Records:
     def objects() -> Iterator[tuple[int, Any]]:
-        for number, line in enumerate(lines, 1):
+        for number, line in enumerate(_lines(path, encoding), 1):
             if number == 1 and line.startswith("["):
                 raise InputError(f"{path} is one JSON list: write an object on each line instead")
             if line.strip():
@@ -107,15 +108,13 @@ def _json_lines(path: str, lines: Iterator[str]) -> Records:
                 except (ValueError, RecursionError):
                     yield number, None
 
-    found = objects()
-    sample = list(islice(found, _KEY_SAMPLE))
-    names = list(dict.fromkeys(key for _, one in sample if isinstance(one, dict) for key in one))
+    names = list({key: None for _, one in objects() if isinstance(one, dict) for key in one})
     rows = (
         (
             number,
             [_cell(one.get(name)) for name in names] if isinstance(one, dict) else "no JSON object",
         )
-        for number, one in chain(sample, found)
+        for number, one in objects()
     )
     return Records(rows, names)
 
@@ -149,7 +148,11 @@ def _sheet(path: str, sheets: list[Any], wanted: str | None) -> Any:
     if wanted:
         chosen = [one for one in sheets if one.title.casefold() == wanted.casefold()]
     else:
-        chosen = [one for one in sheets if _has_table(one)] or sheets[:1]
+        chosen = (
+            [one for one in sheets if _has_table(one)]
+            or [s for s in sheets if any(s.values)]
+            or sheets[:1]
+        )
     if len(chosen) != 1:
         names = ", ".join(repr(one.title) for one in sheets)
         raise InputError(f"{path} has the sheets {names}: choose one with --sheet")

@@ -1,5 +1,6 @@
 """The model that suits a table: `TextClassifier` for text alone, and otherwise `MixedNB`."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import tee
 from typing import Any, NamedTuple
@@ -66,6 +67,8 @@ class TableModel(NamedTuple):
 def train(schema: Schema, examples: Iterable[Example], options: dict[str, Any]) -> TableModel:
     """In one pass, holding a batch at a time. `options` are those of `TextClassifier`."""
     if schema.text_only:
+        if "alpha" in options and options.get("model", "corrected") == "corrected":
+            raise InputError("--alpha is for the textbook models: choose one with --model")
         texts, labels = tee(examples)
         fitted = TextClassifier(**options).fit((e.value for e in texts), (e.label for e in labels))
         return TableModel(fitted, schema)
@@ -82,17 +85,23 @@ def train(schema: Schema, examples: Iterable[Example], options: dict[str, Any]) 
 
 
 def count_terms(schema: Schema, examples: Iterable[Example], options: dict[str, Any]) -> TermCounts:
-    """The words of the text columns; in a table that has none, of the categories."""
-    kinds = list(schema.kinds.values())
-    places = [
-        n for n, kind in enumerate(kinds) if kind == ("text" if "text" in kinds else "category")
-    ]
-    if not places:
+    """The words of the text columns; in a table that has none, its categories, as `colour_red`."""
+    kinds = list(schema.kinds.items())
+    wanted = "text" if "text" in schema.kinds.values() else "category"
+    if wanted not in schema.kinds.values():
         raise InputError("there is no column of text: name one with --text")
 
     def text(example: Example) -> str:
-        value = example.value
-        return str(value) if schema.text_only else " ".join(value[n] or "" for n in places)
+        if schema.text_only:
+            return str(example.value)
+        pairs = [
+            (n, v)
+            for (n, kind), v in zip(kinds, example.value, strict=True)
+            if v and kind == wanted
+        ]
+        return " ".join(
+            v if wanted == "text" else re.sub(r"\W+", "_", f"{n} {v}") for n, v in pairs
+        )
 
     terms = TextClassifier(**options).set_params(model="multinomial").term_finder()
     texts, labels = tee(examples)
@@ -110,7 +119,7 @@ def load(path: str) -> TableModel:
         raise InputError(f"{path} was not made by `hamsift data train`: use it from Python")
     several = model.form_ != "single"
     return TableModel(
-        model, Schema("label", {"text": "text"}, ["label", "text"], several, None, {})
+        model, Schema("label", {"text": "text"}, ["label", "text"], several, None, {}, {})
     )
 
 

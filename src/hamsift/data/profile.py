@@ -20,7 +20,7 @@ class Profile:
     def __init__(self, name: str) -> None:
         self.name, self.filled, self.lists = name, 0, 0
         self.values: Counter[str] = Counter()  # the first distinct ones
-        self.numbers = 0
+        self.numbers = self.dates = 0
         self.only_as: dict[str, tuple[int, str]] = {}  # a row and a cell that fit one decimal mark
         self.either_way: tuple[int, str] | None = None  # and one that the two read differently
         self._counts_up = True
@@ -36,6 +36,7 @@ class Profile:
             self.values[value] += 1
         point, comma = cells.number(cell, "."), cells.number(cell, ",")
         if point is None and comma is None:
+            self.dates += cells.is_date(cell)
             return
         self.numbers += 1
         if point is None or comma is None:
@@ -51,9 +52,9 @@ class Profile:
 
     @property
     def kind(self) -> str:
-        """Number, category or text; or nothing, for a column that is empty or names its rows."""
+        """Number, category or text; or nothing, for an empty column, dates, or row names."""
         unique = self.distinct == self.values.total()
-        if not self.filled or (unique and _ID_NAME.fullmatch(cells.key(self.name))):
+        if self.dates >= 0.8 * self.filled or (unique and _ID_NAME.fullmatch(cells.key(self.name))):
             return ""
         if self.numbers >= 0.8 * self.filled:
             return "" if self._counts_up and self.filled >= 10 and self.name == "1" else "number"
@@ -74,8 +75,11 @@ def profiles(table: Table) -> list[Profile]:
     return found
 
 
-def decimal_mark(table: Table, column: Profile, others: list[Profile]) -> str:
-    """By the column's own numbers, else by the table's. Where that leaves doubt, it is asked."""
+def decimal_mark(table: Table, column: Profile, others: list[Profile], earlier: str | None) -> str:
+    """By the column's own numbers, else by the table's. Where that leaves doubt, it is asked.
+
+    `earlier` is the mark that the column had in training.
+    """
     if table.reading.decimal:
         return table.reading.decimal
     for group in ([column], others):
@@ -83,7 +87,7 @@ def decimal_mark(table: Table, column: Profile, others: list[Profile]) -> str:
         if len(marks) == 1:
             return next(iter(marks))
     doubtful = column.only_as.get(",") or column.either_way
-    if doubtful is None or ("," not in doubtful[1] and table.delimiter != ";"):
+    if doubtful is None or ("," not in doubtful[1] and table.delimiter != ";" and earlier != ","):
         return "."
     raise InputError(
         f"{table.path}, row {doubtful[0]}: {doubtful[1]!r} in column {column.name!r} could have a"

@@ -25,6 +25,7 @@ class Reading(NamedTuple):
     sheet: str | None = None
     header: bool | None = None
     decimal: str | None = None
+    delimiter: str | None = None
 
 
 class Unusable:
@@ -43,7 +44,7 @@ class Unusable:
         for reason, count in self.counts.items():
             shown = ", ".join(map(str, self.rows[reason][:_EXAMPLES]))
             more = f" and {count - _EXAMPLES:,} more" if count > _EXAMPLES else ""
-            yield f"Left out row{'s' * (count > 1)} {shown}{more}: {reason}"
+            yield f"row{'s' * (count > 1)} {shown}{more}: {reason}"
 
 
 class Table:
@@ -52,7 +53,7 @@ class Table:
     def __init__(self, path: str, reading: Reading, known: Iterable[str] = ()) -> None:
         self.path, self.reading = path, reading
         self.unusable = Unusable()
-        records = formats.read(path, reading.encoding, reading.sheet)
+        records = self._records()
         self.delimiter, self.has_header, self._first_row = records.delimiter, True, 0
         self._header: list[Cell] = []
         if records.names is None:
@@ -70,13 +71,15 @@ class Table:
         """Rows with their numbers. Each pass counts the unusable ones anew."""
         self.unusable = Unusable()
         width = len(self.names)
-        for number, row in formats.read(self.path, self.reading.encoding, self.reading.sheet).rows:
+        for number, row in self._records().rows:
             if isinstance(row, str):
-                self.unusable.add(number, row)
+                self.unusable.add(number, f"left out, {row}")
             elif number < self._first_row or not _filled(row) or row == self._header:
                 continue
             elif _filled(row[width:]) or (self.delimiter and len(row) < width):
-                self.unusable.add(number, f"not {width} cells; look for a stray quote or separator")
+                self.unusable.add(
+                    number, f"left out, not {width} cells: is there a stray delimiter?"
+                )
             else:
                 yield number, row[:width] + [""] * (width - len(row))
 
@@ -98,13 +101,18 @@ class Table:
             len(self.names) > 30
         )
 
+    def _records(self) -> formats.Records:
+        return formats.read(
+            self.path, self.reading.encoding, self.reading.sheet, self.reading.delimiter
+        )
+
     def _find_header(self, sample: list[tuple[int, list[Cell]]], known: set[str]) -> list[str]:
         if not sample:
             return []
         rows = [row for _, row in sample]
         width = Counter(map(_width, rows)).most_common(1)[0][0]
         known = {name for name in known if not name.isdecimal()}
-        start = _table_start(rows, width, known)
+        start = _table_start(rows, [number for number, _ in sample], width, known)
         told = self.reading.header
         self.has_header = (
             _is_header(rows[start], rows[start + 1 :], known) if told is None else told
@@ -117,11 +125,15 @@ class Table:
         return [cells.name(cell) or str(n + 1) for n, cell in enumerate(named)]
 
 
-def _table_start(rows: list[list[Cell]], width: int, known: set[str]) -> int:
-    """A title above the table fills fewer cells, or stands above a row of known names."""
+def _table_start(rows: list[list[Cell]], numbers: list[int], width: int, known: set[str]) -> int:
+    """A title above the table fills fewer cells, or stands above a header and apart from it."""
     top = rows[:_MOST_TITLE_ROWS]
     for index, row in enumerate(top):
         if _width(row) >= width and _has_known_name(row, rows, known):
+            return index
+    for index in range(1, min(len(rows) - 1, 6)):
+        after_gap = numbers[index] > numbers[index - 1] + 1 and _width(rows[index]) >= width
+        if after_gap and _stands_out(rows[index], rows[:index] + rows[index + 1 :]):
             return index
     usual = Counter(map(_filled, rows)).most_common(1)[0][0]
     full = (n for n, row in enumerate(top) if _filled(row) >= max(min(usual, 2), (usual + 2) // 2))
@@ -138,16 +150,28 @@ def _has_known_name(row: list[Cell], below: list[list[Cell]], known: set[str]) -
 
 
 def _is_header(row: list[Cell], below: list[list[Cell]], known: set[str]) -> bool:
-    if _has_known_name(row, below, known):
+    if _has_known_name(row, below, known) or _stands_out(row, below):
         return True
+    return _all_names(row) and not _recurs(row, below) and len(row) > 1
+
+
+def _stands_out(row: list[Cell], others: list[list[Cell]]) -> bool:
+    """Whether a cell is a word over a column of numbers, or a stranger among few categories."""
     for column, cell in enumerate(row):
         under = [
-            one[column] for one in below if column < len(one) and not cells.is_missing(one[column])
+            one[column] for one in others if column < len(one) and not cells.is_missing(one[column])
         ]
-        numbers = sum(map(_is_number, under))
-        if not cells.is_missing(cell) and not _is_number(cell) and numbers > 0.9 * len(under):
+        if not under or cells.is_missing(cell) or _is_number(cell):
+            continue
+        counts = Counter(cells.key(cells.text_of(one)) for one in under)
+        few = (
+            len(under) >= 6
+            and sum(n == 1 for n in counts.values()) <= 1
+            and len(counts) <= len(under) / 3
+        )
+        if (few or sum(map(_is_number, under)) > 0.9 * len(under)) and not _recurs(row, others):
             return True
-    return _all_names(row) and not _recurs(row, below) and len(row) > 1
+    return False
 
 
 def _all_names(row: list[Cell]) -> bool:
@@ -157,7 +181,7 @@ def _all_names(row: list[Cell]) -> bool:
 
 
 def _recurs(row: list[Cell], below: list[list[Cell]]) -> bool:
-    keys = [cells.key(cells.text_of(cell)) for cell in row]
+    keys = ["" if _is_number(cell) else cells.key(cells.text_of(cell)) for cell in row]
     return any(
         key and key == cells.key(cells.text_of(cell))
         for other in below

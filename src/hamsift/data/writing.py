@@ -14,6 +14,7 @@ SUFFIXES = (".csv", ".tsv", ".xlsx")
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 _SIGNED_NUMBER = re.compile(r"[+-]\d[\d.,]*")
 _NEEDS_QUOTES = re.compile(r'[",;|\t\r\n]')
+_PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,8})(?:\.[0-9]{1,6})?")
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _XLSX_ROWS, _XLSX_CHARACTERS = 1_048_576, 32_767
 
@@ -48,8 +49,10 @@ def write(path: str, rows: Iterable[list[Cell]]) -> None:
             with open(draft, "x", encoding="utf-8", errors="replace", newline="") as file:
                 write_delimited(file, rows, "\t" if path.lower().endswith(".tsv") else ",")
         os.replace(draft, path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
     finally:
-        with suppress(FileNotFoundError):
+        with suppress(OSError):
             os.unlink(draft)
 
 
@@ -61,6 +64,8 @@ def _write_workbook(path: str, rows: Iterable[list[Cell]]) -> None:
     sheet = book.create_sheet("predictions")
 
     def as_text(cell: Cell) -> object:
+        if isinstance(cell, str) and _PLAIN_NUMBER.fullmatch(cell):
+            return float(cell)
         text = "; ".join(cell) if isinstance(cell, list) else cells.text_of(cell)
         written = WriteOnlyCell(sheet, _CONTROL.sub(" ", text[:_XLSX_CHARACTERS]))
         written.data_type = "s"

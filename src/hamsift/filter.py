@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 from hamsift import settings as settings_file
 from hamsift.batches import batches
-from hamsift.errors import InputError, LedgerError
-from hamsift.follower import Follower
+from hamsift.errors import InputError
 from hamsift.home import Home
-from hamsift.ledger import database as ledger
+from hamsift.ledger.database import Database
 from hamsift.mail.extract import extract
 from hamsift.mail.message import read
 from hamsift.model import features
@@ -21,6 +20,7 @@ from hamsift.model.judge import Explanation, Judge, Verdict
 from hamsift.model.table import Table
 from hamsift.progress import Progress, silent
 from hamsift.settings import Settings
+from hamsift.store import Store
 
 # Judging one message is mostly start-up, so what other work needs is imported where it is used.
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class Filter:
     ) -> None:
         place = Home(home)
         self._start(place, settings_file.load(place.settings), progress)
-        self._open()
+        self._store.existing()
 
     @classmethod
     def in_memory(cls, settings: Settings | None = None) -> Self:
@@ -72,7 +72,7 @@ class Filter:
     def _start(self, home: Home | None, settings: Settings, progress: Progress) -> None:
         self.home, self.settings, self.progress = home, settings, progress
         self.lock = threading.RLock()
-        self._opened: tuple[ledger.Database, Follower] | None = None
+        self._store = Store(home, progress)
         self._wrote = False
 
     def __enter__(self) -> Self:
@@ -84,13 +84,12 @@ class Filter:
 
     def close(self) -> None:
         with self.lock:
-            if self._opened:
-                try:
-                    if self._wrote and self.home:
-                        self.publish()
-                finally:
-                    self._opened[0].close()
-                    self._opened, self._wrote = None, False
+            try:
+                if self._wrote and self.home:
+                    self.publish()
+            finally:
+                self._store.close()
+                self._wrote = False
 
     def check(self, raw: bytes) -> Verdict:
         """The verdict on one message, given as the bytes of its file."""
@@ -191,7 +190,9 @@ class Filter:
             database = self.database()
             if database is None:
                 return 0
-            if selection is None or selection == lessons.Selection():
+            if selection == lessons.Selection():
+                raise InputError("an empty selection would undo every lesson")
+            if selection is None:
                 selection = lessons.Selection(batch=lessons.last_batch(database) or 0)
             chosen = lessons.standing(database, selection)
             if chosen and not dry_run:
@@ -205,7 +206,7 @@ class Filter:
         from hamsift.ledger import writing
 
         with self.lock:
-            if opened := self._open():
+            if opened := self._store.existing():
                 database, follower = opened
                 with follower.building():
                     intake.refresh_features(database, self.progress, self.workers)
@@ -215,58 +216,29 @@ class Filter:
     def publish(self) -> None:
         """Bring the table up to date and save it for other processes, as `close` does."""
         with self.lock:
-            if opened := self._open():
-                with opened[1].building():
-                    opened[1].table(wait=True)
-                    opened[1].save()
+            if opened := self._store.existing():
+                with opened.follower.building():
+                    opened.follower.table(wait=True)
+                    opened.follower.save()
                 self._wrote = False
 
     def judge(self) -> Judge:
         """A judge that knows every lesson so far."""
         with self.lock:
-            opened = self._open()
-            table = opened[1].table(wait=self._wrote) if opened else _untaught()
+            opened = self._store.existing()
+            table = opened.follower.table(wait=self._wrote) if opened else _untaught()
         return Judge(table, self.settings.starter, self.settings.spam_cut, self.settings.ham_cut)
 
-    def database(self) -> ledger.Database | None:
+    def database(self) -> Database | None:
         """The ledger, if anything was ever learned. Hold `lock` while using it."""
-        opened = self._open()
-        return opened[0] if opened else None
+        opened = self._store.existing()
+        return opened.database if opened else None
 
     @property
     def workers(self) -> int:
         from hamsift import parallel
 
         return self.settings.workers or parallel.cores()
-
-    def _open(self) -> tuple[ledger.Database, Follower] | None:
-        """Judging alone creates nothing, so there may be no ledger yet."""
-        if self.home is None:
-            return self._opened
-        inode = _inode(self.home.ledger)
-        if self._opened and self._opened[0].inode != inode:  # `restore` has put a new file there
-            self._opened[0].close()
-            self._opened = None
-        if self._opened is None:
-            if inode:
-                self._attach(self.home.ledger)
-            elif _inode(self.home.table) and not _inode(self.home.ledger):
-                raise LedgerError(
-                    f"{self.home.ledger} is missing: `hamsift restore` brings back a backup,"
-                    f" and deleting {self.home.table} starts afresh"
-                )
-        return self._opened
-
-    def _attach(self, path: str | None) -> tuple[ledger.Database, Follower]:
-        database = ledger.Database(path)
-        self._opened = database, Follower(database, self.home, self.progress)
-        return self._opened
-
-    def _create(self) -> tuple[ledger.Database, Follower]:
-        if self.home:
-            self.home.create()
-            ledger.create(self.home.ledger)
-        return self._attach(self.home.ledger if self.home else None)
 
     def record(
         self, entries: Iterable["Entry"], by: str | None, how: str, *, publish: bool = False
@@ -280,7 +252,7 @@ class Filter:
             groups = batches(entries, _entry_size, _ENTRIES_AT_ONCE, _BYTES_AT_ONCE)
             for number, group in enumerate(groups):
                 with self.lock:
-                    database, follower = self._open() or self._create()
+                    database, follower = self._store.for_writing()
                     if number == 0:
                         judge = self.judge() if group[0].label else None
                         if len(group) > 1:
@@ -328,16 +300,6 @@ def _checked(raw: bytes, label: str) -> tuple[bytes, str]:
 
 def _entry_size(entry: "Entry") -> int:
     return len(entry.extract) + len(entry.features)
-
-
-def _inode(path: str) -> int:
-    """0 if there is no such file. A home that is closed to us must not pass for an empty one."""
-    try:
-        return os.stat(path).st_ino
-    except FileNotFoundError:
-        return 0
-    except OSError as error:
-        raise LedgerError(f"cannot use {path}: {error.strerror}") from error
 
 
 def _user() -> str:

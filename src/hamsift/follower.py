@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from hamsift.errors import LedgerError
+from hamsift.errors import InputError, LedgerError
 from hamsift.home import Home
 from hamsift.ledger import reading
 from hamsift.ledger.database import Database
@@ -61,7 +61,7 @@ class Follower:
     def save(self) -> None:
         """Share the table. If the disk is full nothing is lost: others build it from the ledger."""
         if self._home and self._table and self._table.mark != self._saved:
-            with self.building(), suppress(OSError):
+            with self.building(), suppress(InputError):
                 snapshots.save(self._table, self._home.table)
                 self._saved = self._table.mark
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hamsift import follower, intake
+from hamsift.drafts import replacing
 from hamsift.errors import DamageError, InputError
 from hamsift.filter import Filter
 from hamsift.home import Home
@@ -116,14 +117,5 @@ def _copy(database: ledger.Database, path: str) -> None:
     """A copy under its final name is always whole."""
     if os.path.lexists(path):
         raise InputError(f"{path} exists already: name a new file")
-    draft = f"{path}.{os.urandom(4).hex()}.draft"
-    try:
-        os.close(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
-    try:
+    with replacing(path, 0o600) as draft:
         database.copy_to(draft)
-        os.rename(draft, path)
-    finally:
-        with suppress(FileNotFoundError):
-            os.unlink(draft)

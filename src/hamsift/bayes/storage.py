@@ -4,7 +4,6 @@ import json
 import os
 import zipfile
 import zlib
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from hamsift.bayes.corrected import Corrected
 from hamsift.bayes.mixed import MixedNB
 from hamsift.bayes.text import TextClassifier
 from hamsift.bayes.vocabulary import Vocabulary
+from hamsift.drafts import replacing
 from hamsift.errors import InputError
 
 FORMAT = 1
@@ -50,19 +50,14 @@ def save(model: Any, path: str | os.PathLike[str], notes: object = None) -> None
     check_is_fitted(model)
     arrays: list[Any] = []
     description = {"hamsift_model": FORMAT, "model": _encode(model, arrays), "notes": notes}
-    draft = f"{os.fspath(path)}.{os.urandom(4).hex()}.draft"
-    try:
-        with zipfile.ZipFile(draft, "x", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-            archive.writestr(_DESCRIPTION, json.dumps(description))
-            for number, array in enumerate(arrays):
-                with archive.open(f"{number}.npy", "w", force_zip64=True) as file:
-                    np.lib.format.write_array(file, array, allow_pickle=False)
-        os.replace(draft, path)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
-    finally:
-        with suppress(OSError):
-            os.unlink(draft)
+    with (
+        replacing(path) as draft,
+        zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        archive.writestr(_DESCRIPTION, json.dumps(description))
+        for number, array in enumerate(arrays):
+            with archive.open(f"{number}.npy", "w", force_zip64=True) as file:
+                np.lib.format.write_array(file, array, allow_pickle=False)
 
 
 def load(path: str | os.PathLike[str]) -> Any:

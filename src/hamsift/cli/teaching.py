@@ -171,7 +171,7 @@ def undo(dry_run: bool, as_json: bool, **selection: Any) -> None:
             size = spam_filter.undo(chosen, dry_run=True)
             if size > _MANY and not dry_run and not as_json and sys.stdin.isatty():
                 click.confirm(f"Undo {size:,} lessons{about}?", abort=True, err=True)
-        undone = spam_filter.undo(chosen, dry_run=dry_run)
+        undone = 0 if chosen == Selection() else spam_filter.undo(chosen, dry_run=dry_run)
     if not undone:
         raise InputError("nothing to undo: no standing lesson matches (see `hamsift lessons`)")
     if as_json:

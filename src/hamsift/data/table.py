@@ -133,7 +133,11 @@ def _table_start(rows: list[list[Cell]], numbers: list[int], width: int, known: 
             return index
     for index in range(1, min(len(rows) - 1, 6)):
         after_gap = numbers[index] > numbers[index - 1] + 1 and _width(rows[index]) >= width
-        if after_gap and _stands_out(rows[index], rows[:index] + rows[index + 1 :]):
+        if (
+            after_gap
+            and _stands_out(rows[index], rows[index + 1 :])
+            and not _recurs(rows[index], rows[:index])
+        ):
             return index
     usual = Counter(map(_filled, rows)).most_common(1)[0][0]
     full = (n for n, row in enumerate(top) if _filled(row) >= max(min(usual, 2), (usual + 2) // 2))
@@ -164,11 +168,8 @@ def _stands_out(row: list[Cell], others: list[list[Cell]]) -> bool:
         if not under or cells.is_missing(cell) or _is_number(cell):
             continue
         counts = Counter(cells.key(cells.text_of(one)) for one in under)
-        few = (
-            len(under) >= 6
-            and sum(n == 1 for n in counts.values()) <= 1
-            and len(counts) <= len(under) / 3
-        )
+        # With only a handful of rows, each category must have come twice.
+        few = len(under) >= 4 and sum(n == 1 for n in counts.values()) <= len(under) // 20
         if (few or sum(map(_is_number, under)) > 0.9 * len(under)) and not _recurs(row, others):
             return True
     return False

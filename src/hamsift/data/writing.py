@@ -1,13 +1,12 @@
 """Rows written for a spreadsheet, where no cell may become a formula."""
 
-import os
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import TextIO
 
 from hamsift.data import cells
 from hamsift.data.formats import Cell
+from hamsift.drafts import replacing
 from hamsift.errors import InputError
 
 SUFFIXES = (".csv", ".tsv", ".xlsx")
@@ -41,19 +40,12 @@ def write_delimited(file: TextIO, rows: Iterable[list[Cell]], delimiter: str = "
 
 def write(path: str, rows: Iterable[list[Cell]]) -> None:
     """The format goes by the suffix. An old file is replaced only by a whole one."""
-    draft = f"{path}.{os.urandom(4).hex()}.draft"
-    try:
+    with replacing(path) as draft:
         if path.lower().endswith(".xlsx"):
             _write_workbook(draft, rows)
         else:
-            with open(draft, "x", encoding="utf-8", errors="replace", newline="") as file:
+            with open(draft, "w", encoding="utf-8", errors="replace", newline="") as file:
                 write_delimited(file, rows, "\t" if path.lower().endswith(".tsv") else ",")
-        os.replace(draft, path)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
-    finally:
-        with suppress(OSError):
-            os.unlink(draft)
 
 
 def _write_workbook(path: str, rows: Iterable[list[Cell]]) -> None:

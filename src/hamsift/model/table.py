@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hamsift.drafts import replacing
 from hamsift.model.features import SLOTS, VERSION
 
 # The columns of a row. Counts are whole numbers, which these floats hold exactly.
@@ -46,22 +47,16 @@ class Table:
 
 def save(table: Table, path: str) -> None:
     """Replace the snapshot in one step, so that a reader sees the old one or the new."""
-    draft = f"{path}.{os.getpid()}-{id(table)}.draft"
     fields = (VERSION, *table.mark, table.spam, table.ham, float(table.misses))
     header = _HEADER.pack(_MAGIC, *fields, _checksum(fields, table.rows))
-    try:
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-            if os.geteuid() == 0:  # root must not lock the home's owner out of their table
-                owner = os.stat(os.path.dirname(path))
-                os.fchown(file.fileno(), owner.st_uid, owner.st_gid)
-            file.write(header.ljust(_HEADER_BYTES, b"\0"))
-            file.write(table.rows.data)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, path)
-    finally:
-        if os.path.exists(draft):
-            os.unlink(draft)
+    with replacing(path, 0o600) as draft, open(draft, "wb") as file:
+        if os.geteuid() == 0:  # root must not lock the home's owner out of their table
+            owner = os.stat(os.path.dirname(path))
+            os.fchown(file.fileno(), owner.st_uid, owner.st_gid)
+        file.write(header.ljust(_HEADER_BYTES, b"\0"))
+        file.write(table.rows.data)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def load(path: str) -> Table | None:

@@ -10,6 +10,10 @@ from hamsift.ledger.database import Database
 _AT_ONCE = 500  # identities in one query, well below SQLite's limit on parameters
 _BULK = 200  # changes in one batch from which a full fit beats following them one by one
 _GROWTH = 0.25  # and likewise for changes since the last fit, as a share of its lessons
+_RUN, _ONE_SIDED_GROWTH = (
+    24,
+    0.02,
+)  # sooner during a run of one label, which pulls the table its way
 
 
 class Entry(NamedTuple):
@@ -169,5 +173,11 @@ def _append(database: Database, changes: list[tuple[bytes, _Said | None]], refit
         [(row[0], row[2]) for row in rows],
     )
     database.rows("UPDATE state SET position = ?, stamp = ?", (last + len(rows), stamp))
-    if refit or last + len(rows) - fitted > _GROWTH * lessons:
+    growth = (last + len(rows) - fitted) / max(lessons, 1)
+    if refit or growth > _GROWTH or (growth > _ONE_SIDED_GROWTH and _is_one_sided(database)):
         request_fit(database)
+
+
+def _is_one_sided(database: Database) -> bool:
+    query = f"SELECT label FROM changes ORDER BY position DESC LIMIT {_RUN}"
+    return len(set(database.rows(query))) == 1

@@ -20,7 +20,7 @@ from hamsift.mail.message import Message, read
 from hamsift.mail.sources import Mailbag
 from hamsift.model import starter, training
 from hamsift.model.features import SLOTS, featurize
-from hamsift.model.passages import BLOCKS, TEXT
+from hamsift.model.places import BLOCKS, TEXT
 from hamsift.model.table import HAM, SPAM, WEIGHT
 
 FEWEST_MESSAGES = 3  # a rarer term says more about one message than about spam
@@ -31,7 +31,7 @@ def read_corpus(corpus: Path) -> dict[bytes, tuple[Message, bool]]:
     for label, folders in SPAMASSASSIN_FOLDERS.items():
         for _, mail in Mailbag([corpus / folder for folder in folders], label):
             taken = extract(mail.raw)
-            message = read(taken)._replace(headers=[], links=[])
+            message = read(taken)._replace(head="", links=[])
             lessons[identify(mail.raw, taken)] = (message, label == "spam")
     return lessons
 

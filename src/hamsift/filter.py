@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 Label = Literal["spam", "ham"]
 
-_ENTRIES_AT_ONCE = 1_000
+_ENTRIES_AT_ONCE = 1_500
 _BYTES_AT_ONCE = 16 << 20
 
 
@@ -118,9 +118,9 @@ class Filter:
 
     def explain(self, raw: bytes, clues: int = 15) -> Explanation:
         """The verdict, with the terms that counted most."""
-        message = read(extract(_as_bytes(raw)))
+        taken = extract(_as_bytes(raw))
         with self.lock:
-            return self.judge().explain(message, clues)
+            return self.judge().explain(taken, clues)
 
     def learn(self, raw: bytes, label: Label, *, by: str | None = None) -> Receipt:
         """Give a message its label. The lesson is on disk when this returns."""

@@ -12,8 +12,8 @@ from hamsift.ledger.database import Database
 from hamsift.mail import maildir
 from hamsift.mail.extract import extract
 from hamsift.mail.files import Demand, Mail, read_file
+from hamsift.mail.headers import header_text
 from hamsift.mail.identity import identify
-from hamsift.mail.message import header_text
 from hamsift.mail.sources import Mailbag
 from hamsift.model.judge import Verdict
 
@@ -77,12 +77,12 @@ class Sorter:
         elif identity not in self._moved_now and moves.was_moved(database, self._mailbox, identity):
             reason = "moved back"
         elif "S" in maildir.flags(path) and "verdict=spam" in header_text(
-            taken.headers, "x-spam-status"
+            taken.head, "x-spam-status"
         ):
             reason = "moved back"  # it was marked at delivery, and a person has read and kept it
         elif not {"F", "R"}.isdisjoint(maildir.flags(path)):
             reason = "flagged or answered"
-        subject = header_text(taken.headers, "subject")
+        subject = header_text(taken.head, "subject")
         return Sorted(path, verdict, not reason, reason, subject), identity
 
     def _carry_out(self, database: Database, plans: list[tuple[Sorted, bytes]]) -> None:

@@ -12,7 +12,7 @@ from hamsift.batches import batches
 from hamsift.errors import InputError
 from hamsift.ledger import extracts
 from hamsift.ledger.writing import Entry
-from hamsift.mail.message import header_text
+from hamsift.mail.headers import header_text
 from hamsift.mail.sources import Job, Mailbag, Origin, Tally, open_job
 from hamsift.progress import Progress, silent
 
@@ -101,7 +101,7 @@ def _folder(origin: Origin, source: str, indexed: bool) -> str:
 
 def _received(sample: Sample) -> float:
     """The top Received date, which the recipient's server wrote; the sender's Date may be false."""
-    headers = extracts.unpack(sample.entry.extract).headers
+    headers = extracts.unpack(sample.entry.extract).head
     for date in (header_text(headers, "received").rpartition(";")[2], header_text(headers, "date")):
         try:
             if parts := parsedate_tz(date):

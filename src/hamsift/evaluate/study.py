@@ -12,7 +12,8 @@ from hamsift.evaluate.protocols import Split
 from hamsift.evaluate.summary import Summary, summarise
 from hamsift.evaluate.trial import Judged, trial, verdicts
 from hamsift.ledger import extracts
-from hamsift.mail.message import Message, header_text, read
+from hamsift.mail.headers import header_text
+from hamsift.mail.message import Message, read
 from hamsift.model import starter
 from hamsift.model.judge import Clue, Judge, Verdict
 from hamsift.progress import Progress
@@ -112,7 +113,7 @@ def top_terms(study: Study) -> tuple[list[Clue], list[Clue]]:
     totals: dict[str, Clue] = {}
     for group, judge in trial(Split(list(study.samples), chosen), study.settings):
         for sample, _ in group:
-            for clue in _readable(judge.explain(message_of(sample), 100).clues):
+            for clue in _clues(judge, sample):
                 less, more = sorted((clue.spam * judge.table.ham, clue.ham * judge.table.spam))
                 if more < _TELLING_RATIO * less:
                     continue  # common in both: it adds up to much, and tells a reader nothing
@@ -148,9 +149,9 @@ def _worst(so_far: list[Mistake], group: list[Judged], judge: Judge, most: int) 
         wrong = one.sample.spam != (one.verdict.verdict == "spam")
         if wrong and (len(rivals) < most or _against(one) > min(rivals)):
             message = message_of(one.sample)
-            clues = _readable(judge.explain(message, 100).clues)
+            clues = _clues(judge, one.sample)
             misleading = [clue for clue in clues if (clue.contribution < 0) == one.sample.spam]
-            sender = header_text(message.headers, "from")
+            sender = header_text(message.head, "from")
             mistake = Mistake(*one, sender, message.subject, misleading[:_REASONS])
             so_far = _keep_worst([*so_far, mistake], most)
     return so_far
@@ -166,10 +167,11 @@ def _against(one: Judged | Mistake) -> float:
     return -one.verdict.log_odds if one.sample.spam else one.verdict.log_odds
 
 
-def _readable(clues: list[Clue]) -> list[Clue]:
+def _clues(judge: Judge, sample: Sample) -> list[Clue]:
     """Runs of three characters and the shapes of headers tell a reader little."""
+    clues = judge.explain(extracts.unpack(sample.entry.extract), 100).clues
     return [c for c in clues if not c.term.startswith("characters") and " shape" not in c.term]
 
 
 def message_of(sample: Sample) -> Message:
-    return read(extracts.unpack(sample.entry.extract))
+    return read(extracts.unpack(sample.entry.extract), whole=True)

@@ -81,6 +81,7 @@ class Database:
                 self._connection.executescript(_SCHEMA)
             self._check_format()
             self.rows("PRAGMA synchronous = FULL")
+            self.rows("PRAGMA cache_size = -16000")  # in KiB: room for the indexes of a long write
         except LedgerError:
             self.close()
             raise

@@ -1,4 +1,4 @@
-"""An extract as the ledger stores it: a line of JSON and the text parts, in one zstd frame."""
+"""An extract as the ledger stores it: a line of JSON, the headers and the texts, compressed."""
 
 import json
 import threading
@@ -7,22 +7,25 @@ import zstandard
 
 from hamsift.errors import LedgerError
 from hamsift.mail.extract import Extract, Part
+from hamsift.mail.headers import main_fields
 
 
 class _Compressor(threading.local):
     """A compressor is slow to make, and threads cannot share one."""
 
     def __init__(self) -> None:
-        self.compress = zstandard.ZstdCompressor(level=-1, write_checksum=True).compress
+        self.compress = zstandard.ZstdCompressor(level=-7, write_checksum=True).compress
 
 
 _compressor = _Compressor()
+_encode = json.JSONEncoder(check_circular=False).encode
 
 
 def pack(extract: Extract) -> bytes:
+    head = extract.head.encode()
     parts = [(*part[:3], len(part.body)) for part in extract.parts]
-    line = json.dumps([extract.headers, parts, extract.limits]).encode()
-    return _compressor.compress(b"".join([line, b"\n", *[part.body for part in extract.parts]]))
+    line = _encode([len(head), parts, extract.limits]).encode()
+    return _compressor.compress(b"".join([line, b"\n", head, *[p.body for p in extract.parts]]))
 
 
 def unpack(data: bytes) -> Extract:
@@ -32,9 +35,9 @@ def unpack(data: bytes) -> Extract:
         raise LedgerError(
             f"a lesson in the ledger is damaged ({error}): `hamsift restore` brings back a backup"
         ) from error
-    headers, described, limits = json.loads(line)
-    parts, start = [], 0
+    start, described, limits = json.loads(line)
+    head, parts = bodies[:start].decode(), []
     for media_type, charset, filename, size in described:
         parts.append(Part(media_type, charset, filename, bodies[start : start + size]))
         start += size
-    return Extract([(name, value) for name, value in headers], parts, limits, 0)
+    return Extract(head, main_fields(head), parts, limits, 0)

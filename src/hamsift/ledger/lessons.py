@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from hamsift.ledger import extracts
 from hamsift.ledger.database import Database
-from hamsift.mail.message import header_text
+from hamsift.mail.headers import header_text
 
 
 class Selection(NamedTuple):
@@ -52,7 +52,7 @@ def listed(database: Database, selection: Selection) -> Iterator[Lesson]:
         blob=-1,
     ):
         for *fields, identity, extract in page:
-            headers = extracts.unpack(extract).headers
+            headers = extracts.unpack(extract).head
             shown = (header_text(headers, name) for name in ("from", "subject"))
             yield Lesson._make([*fields, identity.hex(), *shown])
         before = page[-1][0]

@@ -57,6 +57,7 @@ def record(database: Database, batch: Batch, entries: Sequence[Entry], version: 
         )
         kept: list[tuple[int, Entry]] = []
         changes: list[tuple[bytes, _Said | None]] = []
+        met: set[bytes] = set()  # messages that may have an earlier change to end
         for entry in entries:
             agreed = _last_word(standing[entry.identity])
             label = agreed[0].label if agreed else None
@@ -66,6 +67,8 @@ def record(database: Database, batch: Batch, entries: Sequence[Entry], version: 
             if label == entry.label and repeated:
                 continue
             lesson += 1
+            if agreed:
+                met.add(entry.identity)
             said = _Said(lesson, entry.label, batch.person)
             standing[entry.identity].append(said)
             kept.append((lesson, entry))
@@ -74,7 +77,7 @@ def record(database: Database, batch: Batch, entries: Sequence[Entry], version: 
         batch_id = _store(database, batch, kept) if kept else batch.id
         bulk = outcomes["new"] + outcomes["relabelled"] > _BULK
         # Counts can be taken back one by one, but a lesson's mark on the correction cannot.
-        _append(database, changes, refit=bulk or outcomes["forgotten"] > 0)
+        _append(database, changes, met, refit=bulk or outcomes["forgotten"] > 0)
     batch.id, batch.outcomes = batch_id, outcomes
 
 
@@ -91,7 +94,7 @@ def undo(database: Database, lessons: Sequence[tuple[int, bytes]]) -> None:
             in_force = _last_word(after[identity])[:1]
             if in_force != _last_word(before[identity])[:1]:
                 changes.append((identity, in_force[0] if in_force else None))
-        _append(database, changes, refit=True)
+        _append(database, changes, set(identities), refit=True)
 
 
 def request_fit(database: Database) -> None:
@@ -158,7 +161,9 @@ def _store(database: Database, batch: Batch, lessons: list[tuple[int, Entry]]) -
     return int(batch_id)
 
 
-def _append(database: Database, changes: list[tuple[bytes, _Said | None]], refit: bool) -> None:
+def _append(
+    database: Database, changes: list[tuple[bytes, _Said | None]], met: set[bytes], refit: bool
+) -> None:
     if not changes:
         return
     [(last, fitted, lessons)] = database.rows("SELECT position, fitted, fitted_lessons FROM state")
@@ -170,7 +175,7 @@ def _append(database: Database, changes: list[tuple[bytes, _Said | None]], refit
     database.each("INSERT INTO changes VALUES (?, ?, ?, ?, ?, NULL)", rows)
     database.each(
         "UPDATE changes SET ended = ?1 WHERE identity = ?2 AND ended IS NULL AND position < ?1",
-        [(row[0], row[2]) for row in rows],
+        [(row[0], row[2]) for row in rows if row[2] in met],
     )
     database.rows("UPDATE state SET position = ?, stamp = ?", (last + len(rows), stamp))
     growth = (last + len(rows) - fitted) / max(lessons, 1)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from hamsift.mail import limits, mime
 from hamsift.mail.encodings import from_transfer_encoding
-from hamsift.mail.headers import Header, decode_words, parameters
+from hamsift.mail.headers import Fields, decode_words, parameters
 
 _FLOWED_BREAK = re.compile(rb" \r?\n")
 # Encoding takes at most three bytes for one, so this much always fills the room for text.
@@ -22,7 +22,8 @@ class Part(NamedTuple):
 
 
 class Extract(NamedTuple):
-    headers: list[Header]
+    head: str
+    fields: Fields
     parts: list[Part]
     limits: list[str]  # the limits that stopped the reader
     body_start: int  # in the bytes that it was taken from
@@ -31,12 +32,11 @@ class Extract(NamedTuple):
 def extract(raw: bytes) -> Extract:
     """Take a message apart. Any bytes will do."""
     passed: list[str] = []
-    headers: list[Header] = []
     parts = []
-    room, body_start = limits.TEXT_BYTES, 0
+    room = limits.TEXT_BYTES
     for entity in mime.walk(raw, passed):
         if entity.depth == 0:
-            headers, body_start = entity.headers, entity.start
+            top = entity
         elif entity.enclosed and "subject" in entity.fields:
             subject = decode_words(entity.fields["subject"])
             parts.append(Part("text/plain", "utf-8", "", subject.encode()))
@@ -54,7 +54,7 @@ def extract(raw: bytes) -> Extract:
             room = max(room - max(len(body), (entity.end - entity.start) // 4), 0)
         charset = entity.parameters.get("charset", "")
         parts.append(Part(entity.media_type, charset, _filename(entity, disposition), body))
-    return Extract(headers, parts, passed and list(dict.fromkeys(passed)), body_start)
+    return Extract(top.head, top.fields, parts, passed and list(dict.fromkeys(passed)), top.start)
 
 
 def attached_messages(raw: bytes) -> list[bytes]:

@@ -6,11 +6,16 @@ import re
 from hamsift.mail import limits
 from hamsift.mail.encodings import from_base64, to_text
 
-Header = tuple[str, str]
+Fields = dict[str, str]
 
 BOM = b"\xef\xbb\xbf"
 _BLANK_LINE = re.compile(rb"\n\r?\n")
-_FIELD = re.compile(r"(?:([!-9;-~]{1,100}+)[ \t]*+:[ \t]*+)?+(.*+(?:\n[ \t].*+)*+)\n")
+_VALUE = r"[ \t]*+:[ \t]*+(.*+(?:\n[ \t].*+)*+)"
+_MAIN_FIELD = re.compile(
+    r"\n(?![ \t])(?:(?=[CcDdFfMmSsTt])((?ai:content-(?:type|transfer-encoding|disposition)"
+    rf"|from|to|cc|subject|date|message-id)){_VALUE}|(?![!-9;-~]{{1,100}}+[ \t]*+:))"
+)
+_EMPTY_LINES = re.compile("\n\n+")
 _FIELD_START = re.compile(rb"[!-9;-~]{1,100}[ \t]*:")
 _FOLDED_LINE = re.compile(rb".*+(?:\n[ \t].*+)*+\n?")
 _USUAL_FIELD = re.compile(
@@ -38,6 +43,8 @@ def looks_like_mail(opening: bytes) -> bool:
     start = first_header(opening)
     if not _FIELD_START.match(opening, start):
         return False
+    if _USUAL_FIELD.match(opening, start):
+        return True
     lines = opening[start : find_blank_line(opening, start, len(opening))[0]].split(b"\n")
     return any(map(_USUAL_FIELD.match, lines))
 
@@ -50,27 +57,47 @@ def find_blank_line(raw: bytes, start: int, end: int) -> tuple[int, int]:
     return (blank.start() + 1, blank.end()) if blank else (end, end)
 
 
-def read_headers(raw: bytes, start: int, end: int, passed: list[str]) -> tuple[list[Header], int]:
-    """The fields at `raw[start:end]`, values still encoded, and where the body starts."""
+def read_headers(raw: bytes, start: int, end: int, passed: list[str]) -> tuple[str, Fields, int]:
+    """The header block at `raw[start:end]`, its main fields, and where the body starts.
+
+    In the block, a line feed goes before each line.
+    """
     stop, body = find_blank_line(raw, start, end)
     readable = min(stop, start + limits.HEADER_BYTES)
-    headers = _fields(raw[start:readable])
-    if not all([name for name, _ in headers]):  # noqa: C419  (a list is faster, on a hot path)
+    head = _head(raw[start:readable])
+    fields = main_fields(head)
+    if "" in fields:
         whole_lines = stop if stop == readable else raw.rfind(b"\n", start, readable) + 1
         early_body = _early_body(raw, start, whole_lines)
         if early_body is not None:
             stop = body = early_body
-            headers = _fields(raw[start:stop])
-        headers = [header for header in headers if header[0]]
+            head = _head(raw[start:stop])
+            fields = main_fields(head)
     if stop > readable:
         passed.append(limits.HEADER_PASSED)
-    return headers, body
+    return head, fields, body
 
 
-def _fields(block: bytes) -> list[Header]:
-    """Name and value of each field; a line that is no field has an empty name."""
-    text = to_text(block).replace("\r", "")
-    return _FIELD.findall(text if text.endswith("\n") or not text else text + "\n")
+def main_fields(head: str) -> Fields:
+    """The first value of each, still encoded, by its name in lower case.
+
+    The name "" is there if some line is no field.
+    """
+    return {name.lower(): value for name, value in reversed(_MAIN_FIELD.findall(head))}
+
+
+def header_text(head: str, name: str) -> str:
+    """The first field of that name, as a mail program shows it."""
+    found = re.search(f"\n{re.escape(name)}{_VALUE}", head, re.IGNORECASE)
+    return decode_words(found[1]).strip() if found else ""
+
+
+def _head(block: bytes) -> str:
+    text = block.decode(errors="backslashreplace")
+    if "\r" in text:  # a line of nothing else does not end the headers, and must not seem to
+        text = _EMPTY_LINES.sub("\n", text.replace("\r", ""))
+    text = text.strip("\n")
+    return text and "\n" + text
 
 
 def _early_body(raw: bytes, start: int, stop: int) -> int | None:
@@ -145,8 +172,3 @@ def _join_sections(sections: list[tuple[int, bool, str]]) -> str:
 
 def _unescape(escape: re.Match[bytes]) -> bytes:
     return binascii.a2b_hex(escape[1])
-
-
-def by_name(headers: list[Header]) -> dict[str, str]:
-    """The first value of each field, by its name in lower case."""
-    return {name.lower(): value for name, value in reversed(headers)}

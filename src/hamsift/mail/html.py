@@ -23,6 +23,8 @@ _FORMATTING_TAG = re.compile(f"<(/?){_FORMATTING}", re.IGNORECASE)
 _WHOLE_FORMATTING_TAG = re.compile(
     rf"""<{_FORMATTING}(?:=\s*+"[^"]*+"?|=\s*+'[^']*+'?|=|[^>=]++)*+""", re.IGNORECASE
 )
+_OPENING, _ENOUGH_TEXT = 6_000, 300  # in characters
+_STYLE_TAG = re.compile("<[sS][tT][yY]")
 _MOST_COMPARISONS = 200_000  # of a rule with a tag
 _MOST_ANCESTORS = 50
 
@@ -40,7 +42,17 @@ class PageReader:
         self._passed = passed
         self._tags, self._comparisons = limits.HTML_TAGS, _MOST_COMPARISONS
 
-    def read(self, source: str) -> Page:
+    def read(self, source: str, whole: bool) -> Page:
+        """Unless it is wanted `whole`, a long page is read no further than an opening with text."""
+        if not whole and len(source) > 1.5 * _OPENING:
+            cut = source.rfind("<", 0, _OPENING)
+            if cut > 0 and not _STYLE_TAG.search(source, cut):
+                opening = self._read(source[:cut])
+                if len(opening.text) >= _ENOUGH_TEXT:
+                    return opening
+        return self._read(source)
+
+    def _read(self, source: str) -> Page:
         tags = source.count("<")
         if tags > self._tags:
             source, tags = "<".join(source.split("<", self._tags + 1)[:-1]), self._tags
@@ -79,7 +91,7 @@ def _text(document: Document) -> str:
     for comment in cast("list[Node]", root.xpath(".//comment()|.//processing-instruction()")):
         comment.extract()
     root.strip_tags(_INLINE).normalize()
-    return " ".join(root.stripped_strings)
+    return " ".join(root.stripped_strings).replace("\xa0", " ")
 
 
 def _styles(document: Document, rules: list[tuple[str, css.Style]]) -> dict[Element, css.Style]:

@@ -4,7 +4,6 @@ import hashlib
 import re
 
 from hamsift.mail.extract import Extract
-from hamsift.mail.headers import by_name
 
 _AUTHORS_FIELDS = ("from", "to", "cc", "subject", "date", "message-id")
 _BODY_BYTES = 8 << 20
@@ -17,7 +16,7 @@ def identify(raw: bytes, extract: Extract) -> bytes:
     Line ends, header folding and the ">" that an mbox puts before "From " are left out, since
     servers and mailboxes change them. A Message-ID alone would not do: it can be missing or forged.
     """
-    fields, body = by_name(extract.headers), extract.body_start
+    fields, body = extract.fields, extract.body_start
     written = "\0".join([fields.get(name, "") for name in _AUTHORS_FIELDS])
     digest = hashlib.sha256(written.encode().translate(None, b" \t\n") + b"\0")
     text = b"\n" + raw[body : body + 2 * _BODY_BYTES].replace(b"\r", b"")[:_BODY_BYTES]

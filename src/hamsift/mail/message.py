@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 from hamsift.mail.encodings import to_text
 from hamsift.mail.extract import Extract, Part
-from hamsift.mail.headers import Header, decode_words
+from hamsift.mail.headers import Fields, decode_words
 
 # Only the lines of the armour itself go: prose put between the markers is still read.
 _ARMOUR = re.compile(
     r"-----BEGIN PGP (?:MESSAGE|SIGNATURE|PUBLIC KEY BLOCK)-----\s*+"
     r"(?:(?:Version|Comment|Charset|Hash): .*+\s*+)*+(?:[A-Za-z0-9+/=]++\r?\n\s*+)*+"
 )
+_OPENING_BYTES = 12_000
 _CALENDAR_FOLD = re.compile(r"\r?\n[ \t]")
 _CALENDAR_TEXT = re.compile(
     r"""^(?:SUMMARY|LOCATION|DESCRIPTION|COMMENT|URL)(?:;(?:[^:"\n]|"[^"\n]*+")*+)?:(.*)""",
@@ -20,7 +21,8 @@ _CALENDAR_TEXT = re.compile(
 
 
 class Message(NamedTuple):
-    headers: list[Header]  # values as sent, folded and encoded
+    head: str  # the header block
+    fields: Fields
     subject: str
     texts: list[str]  # what each text part shows; HTML first, since mail programs prefer it
     links: list[str]  # of HTML anchors and images
@@ -29,8 +31,8 @@ class Message(NamedTuple):
     limits: list[str]
 
 
-def read(extract: Extract) -> Message:
-    """Decode the text parts and render the HTML ones."""
+def read(extract: Extract, whole: bool = False) -> Message:
+    """Decode the text parts and render the HTML ones: `whole`, or enough to judge by."""
     texts: list[str] = []
     links: list[str] = []
     hidden = pages = 0
@@ -38,13 +40,15 @@ def read(extract: Extract) -> Message:
     for part in extract.parts:
         if not part.body:
             continue
-        text = to_text(part.body, part.charset)
-        if is_page := part.media_type == "text/html":
+        is_page = part.media_type == "text/html"
+        brief = not whole and part.media_type == "text/plain"
+        text = to_text(_opening(part.body) if brief else part.body, part.charset)
+        if is_page:
             if not pages:
                 from hamsift.mail.html import PageReader  # slow to import, and often not needed
 
                 reader = PageReader(passed)
-            page = reader.read(text)
+            page = reader.read(text, whole)
             text = page.text
             links += page.links
             hidden += page.hidden
@@ -54,17 +58,17 @@ def read(extract: Extract) -> Message:
             text = _ARMOUR.sub("", text)
         texts.insert(pages if is_page else len(texts), text)
         pages += is_page
-    subject = header_text(extract.headers, "subject")
+    subject = decode_words(extract.fields.get("subject", "")).strip()
     passed = passed and list(dict.fromkeys(passed))
-    return Message(extract.headers, subject, texts, links, hidden, extract.parts, passed)
+    return Message(
+        extract.head, extract.fields, subject, texts, links, hidden, extract.parts, passed
+    )
 
 
-def header_text(headers: list[Header], wanted: str) -> str:
-    """The first field named `wanted`, which is in lower case, as a mail program shows it."""
-    for name, value in headers:
-        if name.lower() == wanted:
-            return decode_words(value).strip()
-    return ""
+def _opening(body: bytes) -> bytes:
+    """All of it, if blanks or invisible characters may be what fills the start."""
+    start = body[:_OPENING_BYTES]
+    return start if len(body) <= _OPENING_BYTES or len(set(start[::31])) > 12 else body
 
 
 def _event_text(calendar: str) -> str:

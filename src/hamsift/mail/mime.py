@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from hamsift.mail import limits
-from hamsift.mail.headers import Header, by_name, first_header, parameters, read_headers
+from hamsift.mail.headers import first_header, parameters, read_headers
 
 _MEDIA_TYPE = re.compile(r"""["\s]*([\w.+-]{1,60}/[\w.+-]{1,100})""", re.ASCII)
 _DELIMITER_END = re.compile(rb"(--)|[ \t]*+(?:\r?\n|\Z)")
@@ -15,7 +16,7 @@ MESSAGE_TYPES = ("message/rfc822", "message/global")
 class Entity(NamedTuple):
     """A message or one of its parts. Its body, still encoded, is `raw[start:end]`."""
 
-    headers: list[Header]
+    head: str
     fields: dict[str, str]
     media_type: str
     parameters: dict[str, str]
@@ -41,19 +42,18 @@ def walk(raw: bytes, passed: list[str]) -> Iterator[Entity]:
     room, header_room = limits.PARTS, 4 * limits.HEADER_BYTES
     while pending:
         start, end, depth, default_type, enclosed = pending.pop()
-        headers, body = read_headers(raw, start, end, passed)
-        fields = by_name(headers)
+        head, fields, body = read_headers(raw, start, end, passed)
         content_type = fields.get("content-type", "")
-        declared = _MEDIA_TYPE.match(content_type)
-        media_type = declared[1].lower() if declared else default_type
-        options = parameters(content_type) if "=" in content_type else {}
+        describe = _cached_content_type if len(content_type) < 60 else _content_type
+        media_type, options = describe(content_type)
+        media_type = media_type or default_type
 
         children: list[tuple[int, int]] = []
         if media_type.startswith("multipart/"):
             children = _parts(raw, body, end, options.get("boundary", ""), room, passed)
             if not children and room > 0:
                 media_type = "text/plain"
-        entity = Entity(headers, fields, media_type, options, body, end, depth, enclosed)
+        entity = Entity(head, fields, media_type, options, body, end, depth, enclosed)
         yield entity
         encloses = media_type in MESSAGE_TYPES and "base64" not in entity.encoding
         if encloses:
@@ -69,6 +69,14 @@ def walk(raw: bytes, passed: list[str]) -> Iterator[Entity]:
             room -= len(children)
             inner = MESSAGE_TYPES[0] if media_type == "multipart/digest" else "text/plain"
             pending += [(*span, depth + 1, inner, encloses) for span in reversed(children)]
+
+
+def _content_type(value: str) -> tuple[str, dict[str, str]]:
+    declared = _MEDIA_TYPE.match(value)
+    return declared[1].lower() if declared else "", parameters(value)
+
+
+_cached_content_type = lru_cache(maxsize=256)(_content_type)
 
 
 def _parts(

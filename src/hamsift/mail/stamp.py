@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from hamsift.mail.headers import Header, find_blank_line, first_header
+from hamsift.mail.headers import find_blank_line, first_header
 
 
-def stamp(raw: bytes, prefix: str, headers: Sequence[Header]) -> list[bytes | memoryview]:
+def stamp(raw: bytes, prefix: str, headers: Sequence[tuple[str, str]]) -> list[bytes | memoryview]:
     r"""Replace the headers whose names begin with `prefix`. The result comes in pieces to write.
 
     >>> b"".join(stamp(b"X-A-Old: 1\r\n\t2\r\nTo: b\r\n\r\nHi", "x-a-", [("X-A-New", "3")]))

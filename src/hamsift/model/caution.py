@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hamsift.model.features import Features
-from hamsift.model.passages import BLOCKS, TEXT
+from hamsift.model.places import BLOCKS, TEXT
 from hamsift.model.scoring import Floats
 from hamsift.model.table import SPAM, Table
 
@@ -23,7 +23,7 @@ _REASSURANCE = 0.75  # what is left of a run of misses after a lesson that confi
 _MANY_MISSES, _SOME_SPAM = 10, 150
 _SOME_HAM, _AMPLE_HAM, _THIN_HAM = 100, 10_000, 1_000
 _LOPSIDED = 2.0
-_YOUNG_RAISE, _THIN_RELIEF = 2.6, -1.0
+_YOUNG_RAISE, _THIN_RELIEF = 2.8, -1.2
 _WEAK_RAISE, _FIRM_EVIDENCE = 2.0, 0.7
 _NOVEL_RAISE, _HALF_KNOWN, _NEAR_COPY = 3.0, 0.5, 0.3
 _NEGLIGIBLE = 0.01

@@ -8,16 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hamsift.mail.message import Message
-from hamsift.model.passages import BLOCK_MASK, BLOCKS, CHARACTERS, PAIRS, Passages, Place
-from hamsift.text.words import LETTERS, SHAPES, Hashes, Indexes, find_words, mix
+from hamsift.model.passages import Passages
+from hamsift.model.places import BLOCK_MASK, BLOCKS, CHARACTERS, PAIRS, Located
+from hamsift.text.words import LETTERS, SHAPES, Hashes, Indexes, find_joined_words, mix
 
 # Raise this whenever a message would get other features: tables are then rebuilt from the ledger.
-VERSION = 2
+VERSION = 3
 SLOT_BITS = 22
 SLOTS = 1 << SLOT_BITS
 # A feature sorts as one 32-bit key, its row above its slot, and that bounds a batch.
 MOST_MESSAGES = (1 << 32 - SLOT_BITS) // BLOCKS
 
+_SIZES = 3 * BLOCKS
 _SLOT_SHIFT = np.uint64(64 - SLOT_BITS)
 _SALT = np.uint64(0xA24BAED4963EE407)
 _RUN_SALT = np.uint32(0x9E3779B1)
@@ -54,20 +56,33 @@ class Features(NamedTuple):
 
 
 def pack(features: Features) -> list[bytes]:
-    """Each message's features for storing: the size of each block, then the slots."""
-    sizes = features.sizes.astype("<i4").reshape(-1, BLOCKS)
-    data, bounds = features.slots.astype("<i4").tobytes(), (4 * features.bounds[::BLOCKS]).tolist()
-    return [row.tobytes() + data[a:b] for row, (a, b) in zip(sizes, pairwise(bounds), strict=True)]
+    """Each message's features for storing: the blocks' sizes and the slots, in 3 bytes each."""
+    sizes, slots = _three_bytes(features.sizes), _three_bytes(features.slots)
+    bounds = pairwise((3 * features.bounds[::BLOCKS]).tolist())
+    return [sizes[_SIZES * n : _SIZES * (n + 1)] + slots[a:b] for n, (a, b) in enumerate(bounds)]
 
 
 def unpack(packed: Sequence[bytes]) -> Features:
     """The features of any number of stored messages. Damaged ones raise ValueError."""
-    sizes = np.frombuffer(b"".join([one[: 4 * BLOCKS] for one in packed]), dtype="<i4")
-    slots = np.frombuffer(b"".join([one[4 * BLOCKS :] for one in packed]), dtype="<i4")
+    sizes = _numbers([one[:_SIZES] for one in packed])
+    slots = _numbers([one[_SIZES:] for one in packed])
     bounds = np.concatenate(([0], np.cumsum(sizes)))
-    if bounds[-1] != len(slots) or sizes.min() < 1 or slots.view("<u4").max() >= SLOTS:
+    whole = len(sizes) == BLOCKS * len(packed) and bounds[-1] == len(slots)
+    if not whole or sizes.min() < 1 or slots.max() >= SLOTS:
         raise ValueError("stored features are damaged")
     return Features(slots, bounds)
+
+
+def _three_bytes(numbers: NDArray[np.integer]) -> bytes:
+    octets = np.empty((len(numbers), 3), dtype=np.uint8)
+    for place in range(3):
+        octets[:, place] = numbers >> 8 * place
+    return octets.tobytes()
+
+
+def _numbers(pieces: list[bytes]) -> NDArray[np.int32]:
+    data = b"".join([*pieces, b"\0"])
+    return np.asarray(np.ndarray((len(data) - 1) // 3, "<i4", data, strides=(3,)) & 0xFFFFFF)
 
 
 class _Found(NamedTuple):
@@ -100,27 +115,23 @@ def name_features(message: Message) -> list[str]:
 
 def _find(messages: list[Message]) -> Iterator[_Found]:
     passages = Passages(messages)
-    yield from _words(passages.texts, passages.places, passages.ends, LETTERS)
-    if passages.shapes:
-        yield from _words(passages.shapes, passages.shape_places, passages.shape_ends, SHAPES)
+    yield from _words(passages.words, LETTERS)
+    yield from _words(passages.shapes, SHAPES)
     yield _runs(passages.openings)
 
 
-def _words(
-    texts: list[str], places: list[Place], ends: list[int], alphabet: bytes
-) -> Iterator[_Found]:
+def _words(passages: Located, alphabet: bytes) -> Iterator[_Found]:
     """Each place itself, its words, and the pairs of neighbours where they count."""
-    codes = np.array([place.code for place in places], dtype=np.uint64)
-    owners = np.searchsorted(ends, np.arange(len(texts)), side="right")
-    rows = (BLOCKS * owners + (codes & BLOCK_MASK).view(np.intp) << SLOT_BITS).astype(np.uint32)
-    salts = codes * _SALT
-    yield _Found(_keys(salts, rows), lambda index: places[index].name)
-
-    words = find_words(texts, alphabet)
+    codes = passages.codes
+    rows = (BLOCKS * passages.owners + (codes & BLOCK_MASK) << SLOT_BITS).astype(np.uint32)
+    salts = codes.view(np.uint64) * _SALT
+    words = find_joined_words(passages.joined, passages.sizes, alphabet)
+    there = np.flatnonzero(words.counts) if alphabet is SHAPES else np.arange(len(codes))
+    yield _Found(_keys(salts[there], rows[there]), lambda index: passages.place_name(there[index]))
     last_words = np.cumsum(words.counts) - 1
 
     def spell(first: int, count: int) -> str:
-        where = places[int(np.searchsorted(last_words, first))].name
+        where = passages.place_name(int(np.searchsorted(last_words, first)))
         return f"{where}: " + " ".join(words.spellings(np.arange(first, first + count)))
 
     hashes = salts.repeat(words.counts)

@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from hamsift.mail.message import Message
+from hamsift.mail.extract import Extract
+from hamsift.mail.message import Message, read
 from hamsift.model import caution, scoring, starter
 from hamsift.model.features import Features, featurize, name_features
 from hamsift.model.table import HAM, SPAM, Table
@@ -54,7 +55,7 @@ class Judge:
         return caution.is_ready(self.table)
 
     def verdicts(self, messages: list[Message]) -> list[Verdict]:
-        notes = [tuple(m.limits) if m.headers else (*m.limits, NOT_MAIL) for m in messages]
+        notes = [tuple(m.limits) if m.head else (*m.limits, NOT_MAIL) for m in messages]
         return self.decide(featurize(messages), notes)
 
     def decide(self, features: Features, notes: Iterable[tuple[str, ...]]) -> list[Verdict]:
@@ -69,7 +70,8 @@ class Judge:
         columns = (column.tolist() for column in (names, probabilities, scores, cuts))
         return list(map(Verdict, *columns, notes))
 
-    def explain(self, message: Message, most: int) -> Explanation:
+    def explain(self, extract: Extract, most: int) -> Explanation:
+        message, shown = read(extract), read(extract, whole=True)
         features = featurize([message])
         shares = scoring.contributions(self.table, features, self._starter)
         rows = self.table.rows[features.slots]
@@ -81,8 +83,8 @@ class Judge:
         ]
         verdict = self.verdicts([message])[0]
         remainder = verdict.log_odds - math.fsum(clue.contribution for clue in clues)
-        text, disguises = fold("\n".join([message.subject, *message.texts]).replace("\r", ""))
-        signs = [*disguises, *(["hidden text"] if message.hidden else [])]
+        text, disguises = fold("\n".join([shown.subject, *shown.texts]).replace("\r", ""))
+        signs = [*disguises, *(["hidden text"] if shown.hidden else [])]
         attachments = [part.filename for part in message.parts if part.filename]
         return Explanation(verdict, clues, remainder, text, signs, attachments)
 

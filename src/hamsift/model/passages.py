@@ -1,142 +1,87 @@
 """Which passages of a message are evidence, and for which of the three blocks."""
 
 import re
-import zlib
 from functools import lru_cache
-from typing import NamedTuple
 
-from hamsift.mail.headers import Header, decode_words
+import numpy as np
+
 from hamsift.mail.message import Message
+from hamsift.model.header_passages import VALUE_BYTES, header_passages
+from hamsift.model.places import CHARACTERS, HEADERS, TEXT, Place, located, place
 from hamsift.text.fold import fold
 
-TEXT, HEADERS, CHARACTERS = range(3)
-BLOCKS = 3
-BLOCK_MASK, PAIRS = 0b011, 0b100
-
 # More of a long message costs time and adds no accuracy, and padding at its end counts for nothing.
-_SUBJECT, _ONE_PART, _ALL_PARTS, _OPENING = 300, 4_000, 6_000, 500
-_HEADER, _LINK, _MOST_HEADERS, _MOST_PARTS, _MOST_LINKS = 400, 100, 200, 20, 20
+_SUBJECT, _ONE_PART, _ALL_PARTS, _OPENING = 300, 3_000, 4_000, 500
+_LINK, _MOST_PARTS, _MOST_LINKS = 100, 20, 20
 
-# Filters and mail readers invent X- headers without end, so only the senders' own are let in.
-_SENDERS_OWN = re.compile(
-    r"x-(?:mailer|priority|msmail-priority|mimeole|originating-(?:ip|email)|sender|x-sender|loop"
-    r"|authentication-warning|accept-language|mailman-version|mailing-list|listprocessor-version"
-    r"|php-[a-z-]+|ms-has-attach|original-to|envelope-(?:to|from)|mime-autoconverted|newsreader"
-    r"|authenticated-sender|auto-response-suppress|github-reason|original-sender|to|cc|url)"
-)
-# Dates, the marks of filters and mail readers, and what only repeats other headers.
-_NO_EVIDENCE = re.compile(
-    r".*(?:date|spam|virus|scan|filter|bogos|junk|score|ironport|hamsift).*|status|lines|expires"
-    r"|content-length|arc-.*|list-(?!id).*|references|errors-to|autocrypt|ui-outboundreport"
-)
-_WITH_PAIRS = frozenset(["received", "from", "subject", "message-id", "x-mailer"])
-_WITH_SHAPE = frozenset(["message-id", "date", "from", "to", "subject", "content-type"])
-_SIGNER = re.compile(r";\s*[ds]=([^;]*)")
 _FILTERS_TAG = re.compile(
-    r"(?:[\[{(<]|\*+) ?(?:(?:possible|probable|suspected|likely) )?(?:spam|junk)\b"
+    r"[\[{(<*]\** ?(?:(?:possible|probable|suspected|likely) )?(?:spam|junk)\b"
     r"[^\]})>*]{0,20}(?:[\]})>]|\*+)\s*",
     re.IGNORECASE,
 )
-
-
-class Place(NamedTuple):
-    """Where in a message a passage stands. The same word in two places is two features."""
-
-    name: str
-    code: int  # a salt, whose low bits hold the block and whether pairs count
-
-
-@lru_cache(maxsize=1024)
-def place(name: str, block: int, pairs: bool = False) -> Place:
-    return Place(name, zlib.crc32(name.encode()) << 3 | pairs * PAIRS | block)
-
-
-_WORDS = place("text", TEXT, pairs=True)
+_OWN_PLACES = (
+    place("text", TEXT, pairs=True),
+    place("subject header", HEADERS, pairs=True),
+    place("part", HEADERS),
+    place("characters", CHARACTERS),
+)
 _LINKS = place("link", TEXT)
-_PARTS = place("part", HEADERS)
-OPENING = place("characters", CHARACTERS)
-
-
-class _Rule(NamedTuple):
-    words: Place | None
-    shape: Place | None
-    name: str
-
-
-@lru_cache(maxsize=4096)
-def _rule(header_name: str) -> _Rule:
-    name = header_name.lower()
-    counts = _SENDERS_OWN.fullmatch(name) if name[:2] == "x-" else not _NO_EVIDENCE.fullmatch(name)
-    words = place(f"{name} header", HEADERS, name in _WITH_PAIRS) if counts else None
-    return _Rule(words, place(f"{name} shape", HEADERS) if name in _WITH_SHAPE else None, name)
+_WITH_SHAPE = ("message-id", "date", "from", "to", "content-type")
+_SHAPES = [place(f"{name} shape", HEADERS) for name in (*_WITH_SHAPE, "subject")]
 
 
 class Passages:
     """The passages of several messages, gathered so that they can be hashed at once."""
 
     def __init__(self, messages: list[Message]) -> None:
-        self.texts: list[str] = []  # read as words
-        self.places: list[Place] = []
-        self.shapes: list[str] = []  # read for their pattern of letters, digits and signs
-        self.shape_places: list[Place] = []
+        self._texts: list[bytes] = []
+        self._places: list[Place] = []
+        self._shapes: list[bytes] = []
         self.openings: list[bytes] = []  # read as runs of three bytes; one for each message
-        self.ends: list[int] = []  # for each message, how many texts there are so far
-        self.shape_ends: list[int] = []
-        for message in messages:
-            subject = _untagged(message.subject[:_SUBJECT])
-            self._add_text(message, subject)
-            self._add_headers(message.headers, subject)
-            self.ends.append(len(self.texts))
-            self.shape_ends.append(len(self.shapes))
+        numbers = np.arange(len(messages))
+        owners = numbers.repeat(list(map(self._add, messages)))
+        headers = header_passages([message.head for message in messages])
+        self.words = located(self._texts, self._places, owners).followed_by(headers)
+        # Read for their pattern of letters, digits and signs.
+        self.shapes = located(self._shapes, _SHAPES * len(messages), numbers.repeat(len(_SHAPES)))
 
-    def _add_text(self, message: Message, subject: str) -> None:
-        body = _body(message.texts)
-        words, disguises = fold(f"{subject} {body}")
-        if sum(map(len, message.texts)) > _ONE_PART and _is_padding(words):
-            body = _body([" ".join(fold(text).text.split()) for text in message.texts])
-            words = f"{fold(subject).text} {body}"
-        opening = f"{subject}\n{body[:_OPENING]}".encode()
-        self.openings.append(opening[:_OPENING])
+    def _add(self, message: Message) -> int:
+        """Returns how many texts it added."""
+        subject, texts = _FILTERS_TAG.sub("", message.subject[:_SUBJECT]), message.texts
+        body = _body(texts)
+        words, disguises = _folded(f"{subject} {body}")
+        if sum(map(len, texts)) > _ONE_PART and _is_padding(words):
+            body = _body([" ".join(fold(text).text.split()) for text in texts])
+            words = _folded(f"{subject} {body}")[0]
+        self.openings.append(f"{subject}\n{body[:_OPENING]}".encode()[:_OPENING])
+        fields = message.fields
+        self._shapes += [fields.get(name, "")[:VALUE_BYTES].encode() for name in _WITH_SHAPE]
+        self._shapes.append(subject.encode())
 
-        parts = [f"{p.media_type} {p.charset} {p.filename}" for p in message.parts[:_MOST_PARTS]]
-        self.texts += [words, fold(" ".join(parts)[:_ONE_PART]).text, ""]
-        self.places += [_WORDS, _PARTS, OPENING]
+        parts = " ".join([" ".join(part[:3]) for part in message.parts[:_MOST_PARTS]])
+        found = [words, _folded(subject)[0], _folded(parts[:_ONE_PART])[0], b"", b""]
+        self._places += (*_OWN_PLACES, _length_sign(len(body).bit_length()))
         if message.links:
             links = " ".join([link[:_LINK] for link in message.links[:_MOST_LINKS]])
-            self.texts.append(fold(links).text)
-            self.places.append(_LINKS)
-        signs = [*disguises, *message.limits, _length_sign(len(body).bit_length())]
+            found.append(_folded(links)[0])
+            self._places.append(_LINKS)
+        signs = [*disguises, *message.limits]
         if message.hidden:
-            signs += [
-                "hidden text",
-                f"hidden text under {4 ** (message.hidden.bit_length() // 2 + 1):,} characters",
-            ]
+            bound = 4 ** (message.hidden.bit_length() // 2 + 1)
+            signs += ["hidden text", f"hidden text under {bound:,} characters"]
         for sign in signs:
-            self.texts.append("")
-            self.places.append(place(sign, HEADERS))
-
-    def _add_headers(self, headers: list[Header], subject: str) -> None:
-        for header_name, whole in headers[:_MOST_HEADERS]:
-            words, shape, name = _rule(header_name)
-            value = subject if name == "subject" else whole[:_HEADER]
-            if shape:
-                self.shapes.append(value)
-                self.shape_places.append(shape)
-            if words is None:
-                continue
-            if name == "received":
-                value = value.rpartition(";")[0] or value  # a date follows the semicolon
-            elif name.endswith("signature"):
-                value = " ".join(_SIGNER.findall(whole))[:_HEADER]
-            if "=?" in value or not value.isascii():
-                value = fold(decode_words(value)).text
-            self.texts.append(value)
-            self.places.append(words)
+            found.append(b"")
+            self._places.append(place(sign, HEADERS))
+        self._texts += found
+        return len(found)
 
 
-def _untagged(subject: str) -> str:
-    """A subject without the "[SPAM]" that another filter put on it."""
-    return _FILTERS_TAG.sub("", subject)
+def _folded(text: str) -> tuple[bytes, tuple[str, ...]]:
+    """ASCII needs no folding, since words are found without regard to its case."""
+    if text.isascii():
+        return text.encode(), ()
+    folded, disguises = fold(text)
+    return folded.encode(), disguises
 
 
 def _body(texts: list[str]) -> str:
@@ -146,12 +91,11 @@ def _body(texts: list[str]) -> str:
     return " ".join(starts)[:_ALL_PARTS]
 
 
-def _is_padding(words: str) -> bool:
+def _is_padding(words: bytes) -> bool:
     """Whether blanks or invisible characters fill the room, and so push the words out of it."""
-    sample = words[::7]
-    return 7 * len("".join(sample.split())) < _ONE_PART // 4
+    return 7 * len(words[::7].translate(None, b" \t\n")) < _ONE_PART // 4
 
 
 @lru_cache
-def _length_sign(bits: int) -> str:
-    return f"text under {1 << bits:,} characters"
+def _length_sign(bits: int) -> Place:
+    return place(f"text under {1 << bits:,} characters", HEADERS)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hamsift.model.features import Features
-from hamsift.model.passages import BLOCKS, CHARACTERS, TEXT
+from hamsift.model.places import BLOCKS, CHARACTERS, TEXT
 from hamsift.model.starter import STEPS
 from hamsift.model.table import HAM, SPAM, WEIGHT, Table
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from hamsift.model import caution, scoring
 from hamsift.model.features import Features
-from hamsift.model.passages import BLOCKS
+from hamsift.model.places import BLOCKS
 from hamsift.model.table import COLUMNS, GRADIENTS, HAM, SPAM, WEIGHT, Table
 
 _RATE = 2.0
@@ -42,8 +42,12 @@ class Examples(NamedTuple):
 def count(table: Table, examples: Examples, change: int = 1) -> None:
     """Add lessons to the counts, or with a `change` of -1 take them out."""
     features = examples.features
-    cells = features.slots * np.intp(COLUMNS)
-    cells += np.where(examples.spam, SPAM, HAM).repeat(np.diff(features.bounds[::BLOCKS]))
+    cells = features.slots * np.int32(COLUMNS)
+    cells += (
+        np.where(examples.spam, SPAM, HAM)
+        .astype(np.int8)
+        .repeat(np.diff(features.bounds[::BLOCKS]))
+    )
     np.add.at(table.cells, cells, np.float32(change))
     spam = int(examples.spam.sum())
     table.spam += change * spam

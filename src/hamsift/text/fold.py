@@ -140,10 +140,11 @@ def _latin_twins() -> dict[int, str]:
 
 @cache
 def _mixed_word() -> re.Pattern[str]:
-    """A word whose letters are all Latin or look it."""
+    """A word with Latin letters, and others that all look Latin."""
     twins, letter = "".join(map(chr, _latin_twins())), f"[{_LATIN}{_GREEK_AND_CYRILLIC}]"
-    return re.compile(f"(?<!{letter})[{_LATIN}{twins}]++(?!{letter})")
+    mixed = f"(?=[{_LATIN}]++[{twins}]|[{twins}]++[{_LATIN}])"
+    return re.compile(f"(?<!{letter}){mixed}[{_LATIN}{twins}]++(?!{letter})")
 
 
 def _unmix(word: re.Match[str]) -> str:
-    return word[0].translate(_latin_twins()) if min(word[0]) < "\u0370" else word[0]
+    return word[0].translate(_latin_twins())

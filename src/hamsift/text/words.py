@@ -55,7 +55,16 @@ def find_words(texts: Sequence[str], alphabet: bytes = LETTERS) -> Words:
     (['win', '$5', 'now', '会', '議', 'café'], [3, 0, 3])
     """
     encoded = list(map(str.encode, texts))
-    data = b" ".join([b"", *encoded, bytes(8)]).translate(alphabet)
+    return find_joined_words(b" ".join([b"", *encoded]), spaced_sizes(encoded), alphabet)
+
+
+def spaced_sizes(texts: Sequence[bytes]) -> Indexes:
+    return np.fromiter(map(len, texts), np.intp, len(texts)) + 1
+
+
+def find_joined_words(joined: bytes, sizes: Indexes, alphabet: bytes) -> Words:
+    """The same, for UTF-8 texts laid end to end. Each opens with a separator, which it counts."""
+    data = (joined + bytes(9)).translate(alphabet)
     octets = np.frombuffer(data, dtype=np.uint8)
     inside = octets != 0
     cuts = None if data.isascii() else _mark_foreign(octets, inside)
@@ -67,10 +76,9 @@ def find_words(texts: Sequence[str], alphabet: bytes = LETTERS) -> Words:
         edges = np.flatnonzero(cuts)
         opening = np.flatnonzero(inside.take(edges))
         starts, ends = edges.take(opening), edges.take(opening + 1)
-    bounds = np.cumsum(np.fromiter(map(len, encoded), np.intp, len(encoded)) + 1)
-    counts = np.searchsorted(starts, bounds)
+    counts = np.searchsorted(starts, np.cumsum(sizes))
     counts[1:] -= counts[:-1].copy()
-    return Words(_hash(data, starts, ends - starts), counts, starts, ends, data)
+    return Words(hash_spans(data, starts, ends - starts), counts, starts, ends, data)
 
 
 def mix(first: Hashes, second: Hashes) -> Hashes:
@@ -83,8 +91,8 @@ def mix(first: Hashes, second: Hashes) -> Hashes:
     return mixed
 
 
-def _hash(data: bytes, starts: Indexes, lengths: Indexes) -> Hashes:
-    """Hash eight bytes at a time; few words need a second round."""
+def hash_spans(data: bytes, starts: Indexes, lengths: Indexes) -> Hashes:
+    """Eight bytes at a time; few words need a second round. `data` ends in eight spare bytes."""
     eights = np.ndarray(len(data) - 7, dtype="<u8", buffer=data, strides=(1,))
     hashes: Hashes = eights[starts]
     hashes &= _FIRST_BYTES.take(lengths, mode="clip")

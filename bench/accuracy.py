@@ -14,7 +14,7 @@ PROTOCOLS = ("folds", "future", "few", "stream")
 
 def table(samples: Sequence[Sample], peers: Sequence[str], chosen: Sequence[str]) -> Iterator[str]:
     yield "1 - AUC in percent (ham junked / spam missed at the default verdict)\n"
-    yield "| Protocol | hamsift | " + " | ".join(peers) + " |"
+    yield "| " + " | ".join(["Protocol", "hamsift", *peers]) + " |"
     yield "|---" * (2 + len(peers)) + "|"
     settings = study.fair_settings(samples, Settings())
     for protocol in chosen:

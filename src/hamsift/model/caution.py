@@ -77,14 +77,19 @@ def raises(table: Table, features: Features, content_evidence: Floats) -> NDArra
     unlike_a_copy = ((1 - seen[:, TEXT]) / _NEAR_COPY).clip(0, 1) ** 2
     added = thin * (young + doubt) * unlike_a_copy
     added += wary * (_WARY_RAISE + _STRANGENESS_RAISE * np.maximum(_FAMILIAR - seen[:, TEXT], 0))
-    return np.asarray(lean + np.where((seen == 1).all(axis=1), 0, added), dtype=np.float64)
+    return np.asarray(
+        lean + np.where(_are_copies(table, seen), np.minimum(added, 0), added), dtype=np.float64
+    )
 
 
 def copies_of_spam(table: Table, features: Features) -> NDArray[np.bool_]:
     """Which messages are, in every block, nearly all made of what spam lessons hold."""
+    return _are_copies(table, _seen_in_spam(table, features))
+
+
+def _are_copies(table: Table, seen: NDArray[np.floating]) -> NDArray[np.bool_]:
     # The more spam is known, the more of any message it covers by chance.
-    needed = 1 - 0.3 / (1 + table.spam / 200)
-    return np.asarray((_seen_in_spam(table, features) >= needed).all(axis=1))
+    return np.asarray((seen >= 1 - 0.3 / (1 + table.spam / 200)).all(axis=1))
 
 
 def _seen_in_spam(table: Table, features: Features) -> NDArray[np.floating]:

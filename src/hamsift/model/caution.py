@@ -93,7 +93,7 @@ def _are_copies(table: Table, seen: NDArray[np.floating]) -> NDArray[np.bool_]:
 
 
 def _seen_in_spam(table: Table, features: Features) -> NDArray[np.floating]:
-    seen = table.rows.take(features.slots, axis=0)[:, SPAM] > 0
+    seen = table.look_up(features.slots)[:, SPAM] > 0
     return (features.sums(seen.astype(np.float32)) / features.sizes).reshape(-1, BLOCKS)
 
 

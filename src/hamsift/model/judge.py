@@ -74,7 +74,7 @@ class Judge:
         message, shown = read(extract), read(extract, whole=True)
         features = featurize([message])
         shares = scoring.contributions(self.table, features, self._starter)
-        rows = self.table.rows[features.slots]
+        rows = self.table.look_up(features.slots)
         names = name_features(message)
         clues = [
             Clue(names[index], int(rows[index, SPAM]), int(rows[index, HAM]), float(shares[index]))

@@ -74,7 +74,7 @@ class Scores(NamedTuple):
 
 
 def terms(table: Table, features: Features, starter: NDArray[np.int8] | None) -> Terms:
-    rows = table.rows.take(features.slots, axis=0)
+    rows = table.look_up(features.slots)
     scales = row_scales(features)
     found = Terms(Term(rows[:, WEIGHT], scales * correction_weights(features)), None, None)
     if table.spam and table.ham:

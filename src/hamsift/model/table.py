@@ -3,6 +3,7 @@
 import mmap
 import os
 import struct
+import weakref
 import zlib
 from typing import NamedTuple
 
@@ -19,7 +20,10 @@ COLUMNS = 4
 _HEADER = struct.Struct("<8s6qdq")
 _MAGIC = b"hamsiftT"
 _HEADER_BYTES = 4096
-_FILE_BYTES = _HEADER_BYTES + SLOTS * COLUMNS * 4
+_ROW_BYTES = 4 * COLUMNS
+_FILE_BYTES = _HEADER_BYTES + SLOTS * _ROW_BYTES
+_SINGLE_READS = 12_000
+_SAMPLE = np.linspace(0, SLOTS - 1, 512).astype(np.int32)
 
 
 class Mark(NamedTuple):
@@ -31,13 +35,31 @@ class Mark(NamedTuple):
 
 
 class Table:
-    def __init__(self, rows: NDArray[np.float32] | None = None) -> None:
+    def __init__(self, rows: NDArray[np.float32] | None = None, snapshot: int = -1) -> None:
+        """`snapshot` is the open file that `rows` maps, if any. The table closes it."""
         # Anonymous memory reads as zeros and costs nothing until it is written.
-        self.rows = np.zeros((SLOTS, COLUMNS), dtype=np.float32) if rows is None else rows
+        self._rows = np.zeros((SLOTS, COLUMNS), dtype=np.float32) if rows is None else rows
+        self._snapshot, self._reads_left = snapshot, _SINGLE_READS if snapshot >= 0 else 0
+        if snapshot >= 0:
+            weakref.finalize(self, os.close, snapshot)
         self.spam = 0
         self.ham = 0
         self.misses = 0.0  # see `caution.misses`
         self.mark = Mark()
+
+    def look_up(self, slots: NDArray[np.int32]) -> NDArray[np.float32]:
+        """Some rows. A process that judges one message reads them, and so never maps in 64 MiB."""
+        if len(slots) > self._reads_left:
+            return self.rows.take(slots, axis=0)
+        self._reads_left -= len(slots)
+        offsets = (_HEADER_BYTES + _ROW_BYTES * slots).tolist()
+        data = b"".join([os.pread(self._snapshot, _ROW_BYTES, offset) for offset in offsets])
+        return np.frombuffer(data, dtype="<f4").reshape(-1, COLUMNS)
+
+    @property
+    def rows(self) -> NDArray[np.float32]:
+        self._reads_left = 0  # they may now be changed, and the file would not show it
+        return self._rows
 
     @property
     def cells(self) -> NDArray[np.float32]:
@@ -48,7 +70,7 @@ class Table:
 def save(table: Table, path: str) -> None:
     """Replace the snapshot in one step, so that a reader sees the old one or the new."""
     fields = (VERSION, *table.mark, table.spam, table.ham, float(table.misses))
-    header = _HEADER.pack(_MAGIC, *fields, _checksum(fields, table.rows))
+    header = _HEADER.pack(_MAGIC, *fields, _checksum(fields, table))
     with replacing(path, 0o600) as draft, open(draft, "wb") as file:
         if os.geteuid() == 0:  # root must not lock the home's owner out of their table
             owner = os.stat(os.path.dirname(path))
@@ -69,19 +91,18 @@ def load(path: str) -> Table | None:
             if os.fstat(file.fileno()).st_size != _FILE_BYTES:
                 return None
             memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+            magic, *fields, checksum = _HEADER.unpack(file.read(_HEADER.size))
+            rows = np.frombuffer(memory, dtype="<f4", offset=_HEADER_BYTES).reshape(SLOTS, COLUMNS)
+            table = Table(rows, os.dup(file.fileno()))
     except OSError:
         return None
-    magic, *fields, checksum = _HEADER.unpack_from(memory)
-    rows = np.frombuffer(memory, dtype="<f4", offset=_HEADER_BYTES).reshape(SLOTS, COLUMNS)
-    if (magic, fields[0], checksum) != (_MAGIC, VERSION, _checksum(tuple(fields), rows)):
+    if (magic, fields[0], checksum) != (_MAGIC, VERSION, _checksum(tuple(fields), table)):
         return None
-    table = Table(rows)
     table.mark = Mark(*fields[1:4])
     table.spam, table.ham, table.misses = fields[4:]
     return table
 
 
-def _checksum(fields: tuple[float, ...], rows: NDArray[np.float32]) -> int:
-    """Over the header and a sample of each MiB: reading all would slow every delivery."""
-    stripes = rows.reshape(64, -1)
-    return zlib.crc32(repr(fields).encode() + stripes[:, :256].tobytes() + rows[-64:].tobytes())
+def _checksum(fields: tuple[float, ...], table: Table) -> int:
+    """Over the header and a sample of the rows: reading all would slow every delivery."""
+    return zlib.crc32(repr(fields).encode() + table.look_up(_SAMPLE).tobytes())

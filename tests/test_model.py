@@ -113,6 +113,7 @@ def test_other_filters_and_mail_readers_leave_no_evidence(taught):
 def test_line_ends_make_no_difference(taught):
     raws = [*NEW_SPAM, NEW_SPAM[0] + b"some more words\n" * 1000]
     assert taught.check_many(map(cases.crlf, raws)) == taught.check_many(raws)
+    assert taught.check(raws[0].replace(b"\n", b"\r")) == taught.check(raws[0])
 
 
 def test_padding_does_not_push_the_words_out(taught):

@@ -31,6 +31,8 @@ class Extract(NamedTuple):
 
 def extract(raw: bytes) -> Extract:
     """Take a message apart. Any bytes will do."""
+    if raw.find(b"\n", 0, limits.HEADER_BYTES) < 0:  # old Mac programs end lines with CR alone
+        raw = raw[: _ENCODED_BYTES + limits.HEADER_BYTES].replace(b"\r", b"\n")
     passed: list[str] = []
     parts = []
     room = limits.TEXT_BYTES

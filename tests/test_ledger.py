@@ -177,3 +177,13 @@ def test_an_open_filter_follows_a_ledger_that_restore_has_replaced(trained, tmp_
         spam_filter.learn(ONE, "spam")
     with Filter() as spam_filter:
         assert counts(spam_filter) == (301, 300)
+
+
+def test_a_message_taught_again_after_an_undo_counts_once_when_relabelled(trained):
+    with Filter() as spam_filter:
+        spam_filter.learn(ONE, "spam")
+        spam_filter.undo()
+        spam_filter.learn(ONE, "spam")
+        spam_filter.learn(ONE, "ham")
+        table = spam_filter.judge().table
+        assert (table.spam, table.ham) == (300, 301)

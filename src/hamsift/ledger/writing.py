@@ -10,10 +10,8 @@ from hamsift.ledger.database import Database
 _AT_ONCE = 500  # identities in one query, well below SQLite's limit on parameters
 _BULK = 200  # changes in one batch from which a full fit beats following them one by one
 _GROWTH = 0.25  # and likewise for changes since the last fit, as a share of its lessons
-_RUN, _ONE_SIDED_GROWTH = (
-    24,
-    0.02,
-)  # sooner during a run of one label, which pulls the table its way
+# Sooner during a run of one label, which pulls the table its way.
+_RUN, _ONE_SIDED_GROWTH = 24, 0.02
 
 
 class Entry(NamedTuple):
@@ -57,7 +55,6 @@ def record(database: Database, batch: Batch, entries: Sequence[Entry], version: 
         )
         kept: list[tuple[int, Entry]] = []
         changes: list[tuple[bytes, _Said | None]] = []
-        met: set[bytes] = set()  # messages that may have an earlier change to end
         for entry in entries:
             agreed = _last_word(standing[entry.identity])
             label = agreed[0].label if agreed else None
@@ -67,8 +64,6 @@ def record(database: Database, batch: Batch, entries: Sequence[Entry], version: 
             if label == entry.label and repeated:
                 continue
             lesson += 1
-            if agreed:
-                met.add(entry.identity)
             said = _Said(lesson, entry.label, batch.person)
             standing[entry.identity].append(said)
             kept.append((lesson, entry))
@@ -77,7 +72,7 @@ def record(database: Database, batch: Batch, entries: Sequence[Entry], version: 
         batch_id = _store(database, batch, kept) if kept else batch.id
         bulk = outcomes["new"] + outcomes["relabelled"] > _BULK
         # Counts can be taken back one by one, but a lesson's mark on the correction cannot.
-        _append(database, changes, met, refit=bulk or outcomes["forgotten"] > 0)
+        _append(database, changes, refit=bulk or outcomes["forgotten"] > 0)
     batch.id, batch.outcomes = batch_id, outcomes
 
 
@@ -94,7 +89,7 @@ def undo(database: Database, lessons: Sequence[tuple[int, bytes]]) -> None:
             in_force = _last_word(after[identity])[:1]
             if in_force != _last_word(before[identity])[:1]:
                 changes.append((identity, in_force[0] if in_force else None))
-        _append(database, changes, set(identities), refit=True)
+        _append(database, changes, refit=True)
 
 
 def request_fit(database: Database) -> None:
@@ -161,9 +156,7 @@ def _store(database: Database, batch: Batch, lessons: list[tuple[int, Entry]]) -
     return int(batch_id)
 
 
-def _append(
-    database: Database, changes: list[tuple[bytes, _Said | None]], met: set[bytes], refit: bool
-) -> None:
+def _append(database: Database, changes: list[tuple[bytes, _Said | None]], refit: bool) -> None:
     if not changes:
         return
     [(last, fitted, lessons)] = database.rows("SELECT position, fitted, fitted_lessons FROM state")
@@ -175,7 +168,7 @@ def _append(
     database.each("INSERT INTO changes VALUES (?, ?, ?, ?, ?, NULL)", rows)
     database.each(
         "UPDATE changes SET ended = ?1 WHERE identity = ?2 AND ended IS NULL AND position < ?1",
-        [(row[0], row[2]) for row in rows if row[2] in met],
+        [(row[0], row[2]) for row in rows],
     )
     database.rows("UPDATE state SET position = ?, stamp = ?", (last + len(rows), stamp))
     growth = (last + len(rows) - fitted) / max(lessons, 1)

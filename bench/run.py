@@ -7,7 +7,6 @@ import scenarios
 import speed
 from peers import PEERS
 
-from hamsift import parallel
 from hamsift.evaluate import corpus
 
 TABLES = ("accuracy", "scenarios", "speed")
@@ -25,7 +24,7 @@ def main() -> None:
     )
     arguments = parser.parse_args()
 
-    samples = corpus.load(corpus.mailbags_of(arguments.corpus), parallel.cores())
+    samples = corpus.load(corpus.mailbags_of(arguments.corpus), workers=0)
     tables = {
         "accuracy": accuracy.table(samples, arguments.peers, arguments.protocols),
         "scenarios": scenarios.table(samples),

@@ -110,7 +110,7 @@ class Filter:
 
         work = partial(_check_job, self.judge())
         done = 0
-        for verdicts, tally in parallel.spread(work, mailbag.jobs(), self.workers):
+        for verdicts, tally in parallel.spread(work, mailbag.jobs(), self.settings.workers):
             mailbag.tally.add(tally)
             done += len(verdicts)
             self.progress("Checking", done, None)
@@ -154,7 +154,7 @@ class Filter:
         def entries() -> Iterator["Entry"]:
             work = partial(intake.job_entries, attached=attached, forget=forget)
             done = 0
-            for some, tally in parallel.spread(work, mailbag.jobs(), self.workers):
+            for some, tally in parallel.spread(work, mailbag.jobs(), self.settings.workers):
                 mailbag.tally.add(tally)
                 done += len(some)
                 self.progress("Reading", done, None)
@@ -209,7 +209,7 @@ class Filter:
             if opened := self._store.existing():
                 database, follower = opened
                 with follower.building():
-                    intake.refresh_features(database, self.progress, self.workers)
+                    intake.refresh_features(database, self.progress, self.settings.workers)
                     writing.request_fit(database)
                     follower.rebuild()
 
@@ -233,12 +233,6 @@ class Filter:
         """The ledger, if anything was ever learned. Hold `lock` while using it."""
         opened = self._store.existing()
         return opened.database if opened else None
-
-    @property
-    def workers(self) -> int:
-        from hamsift import parallel
-
-        return self.settings.workers or parallel.cores()
 
     def record(
         self, entries: Iterable["Entry"], by: str | None, how: str, *, publish: bool = False

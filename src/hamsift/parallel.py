@@ -16,18 +16,21 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 
-def cores() -> int:
+def _cores() -> int:
     """How many cores this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def spread(work: Callable[[Job], Result], jobs: Iterable[Job], workers: int) -> Iterator[Result]:
+def spread(
+    work: Callable[[Job], Result], jobs: Iterable[Job], workers: int = 0
+) -> Iterator[Result]:
     """`map(work, jobs)`. Workers are forked, so `work` and the table it holds are never copied.
 
+    With 0 `workers`, there is one for each core.
     The standard pools will not do: their workers outlive a killed parent, and hold its locks.
     """
-    jobs = iter(jobs)
-    first = list(islice(jobs, max(workers, 1)))
+    jobs, workers = iter(jobs), workers or _cores()
+    first = list(islice(jobs, workers))
     if workers < 2 or len(first) < 2:
         yield from map(work, chain(first, jobs))
         return

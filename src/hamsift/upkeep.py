@@ -47,7 +47,9 @@ def verify(spam_filter: Filter) -> list[str]:
         if damage := database.damage():
             return [f"the ledger is damaged ({damage[0]}): `hamsift restore` brings back a backup"]
         used = spam_filter.judge().table
-        found = intake.outdated_features(database, spam_filter.progress, spam_filter.workers)
+        found = intake.outdated_features(
+            database, spam_filter.progress, spam_filter.settings.workers
+        )
         if outdated := sum(map(len, found)):
             return [f"{outdated} lessons have wrong features: `hamsift rebuild` mends them"]
         built = follower.fit(database, used.mark, spam_filter.progress)

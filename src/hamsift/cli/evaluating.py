@@ -94,7 +94,6 @@ def evaluate(
       hamsift evaluate corpus/ --protocol future
       hamsift evaluate corpus/index --protocol holdout --seed 7 --json
     """
-    from hamsift import parallel
     from hamsift.evaluate import corpus as corpora
     from hamsift.evaluate import protocols, study, wording
 
@@ -107,7 +106,7 @@ def evaluate(
     wanted = settings_file.load(Home(chosen_home()).settings)
     wanted = wanted._replace(starter=wanted.starter and not no_starter)
     with closing(output.ProgressBar()) as progress:
-        samples = corpora.load(mailbags, wanted.workers or parallel.cores(), progress)
+        samples = corpora.load(mailbags, wanted.workers, progress)
         progress.close()
         for mailbag in mailbags:
             output.finish_reading(mailbag)

@@ -110,7 +110,7 @@ def run(
         return [one.label for one in found], probabilities, worst
 
     results = []
-    for result in parallel.spread(work, range(len(parts)), parallel.cores()):
+    for result in parallel.spread(work, range(len(parts))):
         results.append(result)
         progress("Judging", len(results), len(parts))
     labels = [one.label for part in parts for one in part.judge]
@@ -142,7 +142,7 @@ def learning_curve(
         return sum(one.label != one.example.label for one in found) / len(found)
 
     shares = []
-    for share in parallel.spread(work, sizes, parallel.cores()):
+    for share in parallel.spread(work, sizes):
         shares.append(share)
         progress("Learning curve", len(shares), len(sizes))
     return Curves(sizes, {"Rows with a mistake": shares})
@@ -161,7 +161,7 @@ def _by_terms(part: Split, options: dict[str, Any], progress: Progress) -> Curve
 
     choices = [(selector, size) for selector in SELECTORS for size in sizes]
     lines: dict[str, list[float]] = {selector: [] for selector in SELECTORS}
-    for done, accuracy in enumerate(parallel.spread(work, choices, parallel.cores())):
+    for done, accuracy in enumerate(parallel.spread(work, choices)):
         lines[choices[done][0]].append(accuracy)
         progress("Selecting terms", done + 1, len(choices))
     return Curves(sizes, lines)

@@ -1,6 +1,5 @@
 """An evaluation as one self-contained page."""
 
-import math
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -16,6 +15,7 @@ from hamsift.evaluate import charts, labelled, protocols
 from hamsift.evaluate import study as studies
 from hamsift.evaluate.compare import Rival
 from hamsift.evaluate.wording import interval, share
+from hamsift.model.judge import log_odds_of
 from hamsift.progress import Progress
 
 
@@ -43,7 +43,7 @@ def filter_page(study: studies.Study, rivals: Sequence[Rival], progress: Progres
     summary = study.summary
     spam = np.array([one.sample.spam for one in study.judged])
     scores = np.array([one.verdict.log_odds for one in study.judged])
-    ham_cut = math.log(study.settings.ham_cut / (1 - study.settings.ham_cut))
+    ham_cut = log_odds_of(study.settings.ham_cut)
     spam_cut = float(np.median([one.verdict.cut for one in study.judged]))
     points = studies.learning_curve(study, progress)
     lines = {

@@ -79,8 +79,7 @@ def run(
                 progress("Judging", len(found), total)
         return found, worst
 
-    workers = settings.workers or parallel.cores()
-    results = parallel.spread(work, range(len(splits)), workers)
+    results = parallel.spread(work, range(len(splits)), settings.workers)
     for split, (found, worst) in zip(splits, results, strict=True):
         judged += map(Judged, split.judge, found)
         mistakes += worst
@@ -101,7 +100,7 @@ def learning_curve(study: Study, progress: Progress) -> list[CurvePoint]:
         return CurvePoint(size, summarise(judged, study.settings))
 
     points = []
-    for point in parallel.spread(work, sizes, study.settings.workers or parallel.cores()):
+    for point in parallel.spread(work, sizes, study.settings.workers):
         points.append(point)
         progress("Learning curve", len(points), len(sizes))
     return points

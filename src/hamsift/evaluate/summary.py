@@ -11,6 +11,7 @@ from hamsift.errors import InputError
 from hamsift.evaluate import figures
 from hamsift.evaluate.figures import Calibration, ClassFigures, Rate, rate
 from hamsift.evaluate.trial import Judged
+from hamsift.model.judge import log_odds_of
 from hamsift.settings import Settings
 
 LABELS, VERDICTS = ("spam", "ham"), ("spam", "unsure", "ham")
@@ -110,10 +111,10 @@ def _suggestion(judged: Sequence[Judged], current: float) -> Suggestion:
     if shift <= _CLEARANCE:
         lower = figures.cut_for(ham, TOLERATED / 2) + _CLEARANCE
         shift = min(lower, 0) if len(ham) >= _HAM_TO_TRUST else 0
-    log_odds = math.log(current / (1 - current))
+    log_odds = log_odds_of(current)
     cut = current
     if shift:  # two telling digits are all that the evidence bears
         doubt = 1 / (1 + math.exp(min(max(log_odds + shift, 0), 13)))
         cut = round(1 - float(f"{doubt:.2g}"), 8)
-        shift = math.log(cut / (1 - cut)) - log_odds
+        shift = log_odds_of(cut) - log_odds
     return Suggestion(cut, current, int((ham >= shift).sum()), int((above[spam] < shift).sum()))

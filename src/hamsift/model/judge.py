@@ -43,12 +43,12 @@ class Explanation(NamedTuple):
 
 
 class Judge:
-    """Judges by one table. It touches no file, so worker processes can share it."""
+    """Judges by one table. It needs no ledger, so worker processes can share it."""
 
     def __init__(self, table: Table, use_starter: bool, spam_cut: float, ham_cut: float) -> None:
         self.table = table
         self._starter = starter.load() if use_starter else None
-        self._spam_cut, self._ham_cut = _log_odds(spam_cut), _log_odds(ham_cut)
+        self._spam_cut, self._ham_cut = log_odds_of(spam_cut), log_odds_of(ham_cut)
 
     @property
     def ready(self) -> bool:
@@ -89,5 +89,5 @@ class Judge:
         return Explanation(verdict, clues, remainder, text, signs, attachments)
 
 
-def _log_odds(probability: float) -> float:
+def log_odds_of(probability: float) -> float:
     return math.log(probability / (1 - probability))

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from hamsift.filter import Filter, Receipt
     from hamsift.ledger.lessons import Lesson, Selection
     from hamsift.model.judge import Clue, Explanation, Verdict
+    from hamsift.model.rules import Rule
     from hamsift.settings import Settings
 
 __version__ = "0.1.0"
@@ -20,6 +21,7 @@ __all__ = [
     "LedgerError",
     "Lesson",
     "Receipt",
+    "Rule",
     "Selection",
     "Settings",
     "Verdict",
@@ -32,6 +34,7 @@ __getattr__, __dir__ = exporter(
         "filter": "Filter Receipt",
         "ledger.lessons": "Lesson Selection",
         "model.judge": "Clue Explanation Verdict",
+        "model.rules": "Rule",
         "settings": "Settings",
     },
 )

@@ -15,3 +15,11 @@ class LedgerError(HamsiftError):
 
 class DamageError(LedgerError):
     """The ledger's file is not what hamsift wrote."""
+
+
+class UnreachableError(LedgerError):
+    """The ledger's server does not answer. Judging goes on; teaching must wait."""
+
+
+class MailboxError(HamsiftError):
+    """An IMAP account cannot be used just now."""

@@ -3,24 +3,25 @@
 import os
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
-from functools import cache, partial
-from itertools import islice
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from itertools import islice, repeat
 from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 from hamsift import settings as settings_file
 from hamsift.batches import batches
 from hamsift.errors import InputError
 from hamsift.home import Home
-from hamsift.ledger.database import Database
+from hamsift.ledger import roster
+from hamsift.ledger.database import Database, storable
 from hamsift.mail.extract import extract
 from hamsift.mail.message import read
 from hamsift.model import features
 from hamsift.model.judge import Explanation, Judge, Verdict
-from hamsift.model.table import Table
+from hamsift.model.rules import TEAM, Rule, pattern_of
 from hamsift.progress import Progress, silent
 from hamsift.settings import Settings
-from hamsift.store import Store
+from hamsift.store import Knowledge, Store
 
 # Judging one message is mostly start-up, so what other work needs is imported where it is used.
 if TYPE_CHECKING:
@@ -29,9 +30,11 @@ if TYPE_CHECKING:
     from hamsift.mail.sources import Job, Mailbag, Tally
 
 Label = Literal["spam", "ham"]
+Action = Literal["allow", "block"]
 
 _ENTRIES_AT_ONCE = 1_500
 _BYTES_AT_ONCE = 16 << 20
+_LONGEST_NAME = 254
 
 
 class Receipt(NamedTuple):
@@ -43,6 +46,7 @@ class Receipt(NamedTuple):
     forgotten: int = 0
     unknown: int = 0  # to be forgotten, but never learned
     batch: int | None = None  # for `undo`; None if nothing was stored
+    personal: int = 0  # of those learned, how many count for their giver alone
 
 
 class Filter:
@@ -60,7 +64,8 @@ class Filter:
     ) -> None:
         place = Home(home)
         self._start(place, settings_file.load(place.settings), progress)
-        self._store.existing()
+        if not self.settings.ledger:  # a server is left alone until there is something to ask it
+            self._store.existing()
 
     @classmethod
     def in_memory(cls, settings: Settings | None = None) -> Self:
@@ -72,7 +77,7 @@ class Filter:
     def _start(self, home: Home | None, settings: Settings, progress: Progress) -> None:
         self.home, self.settings, self.progress = home, settings, progress
         self.lock = threading.RLock()
-        self._store = Store(home, progress)
+        self._store = Store(home, settings.ledger, progress)
         self._wrote = False
 
     def __enter__(self) -> Self:
@@ -91,24 +96,34 @@ class Filter:
                 self._store.close()
                 self._wrote = False
 
-    def check(self, raw: bytes) -> Verdict:
-        """The verdict on one message, given as the bytes of its file."""
-        return self.check_many([raw])[0]
+    @property
+    def outage(self) -> str:
+        """Why the last verdicts may have missed the latest lessons, if they may."""
+        return self._store.outage
 
-    def check_many(self, raws: Iterable[bytes]) -> list[Verdict]:
+    def check(self, raw: bytes, *, person: str = TEAM) -> Verdict:
+        """The verdict on one message, given as the bytes of its file.
+
+        If it is for a `person` of the team, their own rules and lessons count too.
+        """
+        return self.check_many([raw], person=person)[0]
+
+    def check_many(self, raws: Iterable[bytes], *, person: str = TEAM) -> list[Verdict]:
         """The same verdicts as `check`, several times faster."""
         verdicts = []
         for batch in batches(map(_as_bytes, raws), len):
             messages = [read(extract(raw)) for raw in batch]
             with self.lock:
-                verdicts += self.judge().verdicts(messages)
+                verdicts += self.judge().verdicts(messages, repeat(self._member(person)))
         return verdicts
 
-    def check_mail(self, mailbag: "Mailbag") -> Iterator[list[tuple[str, Verdict]]]:
+    def check_mail(
+        self, mailbag: "Mailbag", *, person: str = TEAM
+    ) -> Iterator[list[tuple[str, Verdict]]]:
         """The source and verdict of every message, in order and in groups, using all cores."""
         from hamsift import parallel
 
-        work = partial(_check_job, self.judge())
+        work = partial(_check_job, self.judge(), self._member(person))
         done = 0
         for verdicts, tally in parallel.spread(work, mailbag.jobs(), self.settings.workers):
             mailbag.tally.add(tally)
@@ -116,11 +131,11 @@ class Filter:
             self.progress("Checking", done, None)
             yield verdicts
 
-    def explain(self, raw: bytes, clues: int = 15) -> Explanation:
+    def explain(self, raw: bytes, clues: int = 15, *, person: str = TEAM) -> Explanation:
         """The verdict, with the terms that counted most."""
         taken = extract(_as_bytes(raw))
         with self.lock:
-            return self.judge().explain(taken, clues)
+            return self.judge().explain(taken, clues, self._member(person))
 
     def learn(self, raw: bytes, label: Label, *, by: str | None = None) -> Receipt:
         """Give a message its label. The lesson is on disk when this returns."""
@@ -197,7 +212,7 @@ class Filter:
             chosen = lessons.standing(database, selection)
             if chosen and not dry_run:
                 writing.undo(database, chosen)
-                self._wrote = True
+                self._changed()
             return len(chosen)
 
     def rebuild(self) -> None:
@@ -212,22 +227,54 @@ class Filter:
                     intake.refresh_features(database, self.progress, self.settings.workers)
                     writing.request_fit(database)
                     follower.rebuild()
+                self._store.knowledge(wait=True)
 
     def publish(self) -> None:
         """Bring the table up to date and save it for other processes, as `close` does."""
+        from hamsift.ledger import expiry
+
         with self.lock:
             if opened := self._store.existing():
                 with opened.follower.building():
-                    opened.follower.table(wait=True)
+                    expiry.expire(opened.database, self.settings.keep_lessons)
+                    self._store.knowledge(wait=True)
                     opened.follower.save()
                 self._wrote = False
 
+    def rules(self) -> list[Rule]:
+        return list(self.knowledge().roster.rules)
+
+    def add_rules(self, action: Action, patterns: Iterable[str], *, person: str = TEAM) -> None:
+        """Allow or block addresses and domains, for the team or for one `person` of it."""
+        if action not in ("allow", "block"):
+            raise InputError(f"the action must be 'allow' or 'block', not {action!r}")
+        written = [patterns] if isinstance(patterns, str) else patterns
+        rules = [Rule(action, pattern_of(one), self._member(person)) for one in written]
+        with self.ledger(changing=True) as database:
+            roster.add_rules(database, rules)
+
+    def remove_rule(self, pattern: str, *, person: str = TEAM) -> bool:
+        """Returns whether there was such a rule."""
+        pattern, person = pattern_of(pattern), self._member(person)
+        with self.ledger(changing=True) as database:
+            return roster.remove_rule(database, pattern, person)
+
+    def knowledge(self) -> Knowledge:
+        with self.lock:
+            return self._store.knowledge(wait=self._wrote)
+
     def judge(self) -> Judge:
         """A judge that knows every lesson so far."""
+        (table, team), settings = self.knowledge(), self.settings
+        return Judge(table, team.rulebook, settings.starter, settings.spam_cut, settings.ham_cut)
+
+    @contextmanager
+    def ledger(self, *, changing: bool = False) -> Iterator[Database]:
+        """The ledger, made if need be, for this thread alone. `changing` is of the roster."""
         with self.lock:
-            opened = self._store.existing()
-            table = opened.follower.table(wait=self._wrote) if opened else _untaught()
-        return Judge(table, self.settings.starter, self.settings.spam_cut, self.settings.ham_cut)
+            yield self._store.for_writing().database
+            if changing:
+                self._changed()
 
     def database(self) -> Database | None:
         """The ledger, if anything was ever learned. Hold `lock` while using it."""
@@ -241,7 +288,7 @@ class Filter:
         from hamsift import intake
         from hamsift.ledger import writing
 
-        batch = writing.Batch((by or _user()).encode(errors="replace").decode(), how)
+        batch = writing.Batch(storable(by or _user())[:_LONGEST_NAME], how)
         with ExitStack() as announcement:
             groups = batches(entries, _entry_size, _ENTRIES_AT_ONCE, _BYTES_AT_ONCE)
             for number, group in enumerate(groups):
@@ -253,24 +300,29 @@ class Filter:
                             announcement.enter_context(follower.building())
                     judged = intake.with_verdicts(group, judge) if judge else group
                     writing.record(database, batch, judged, features.VERSION)
-                    self._wrote |= batch.id is not None
+                    if batch.id is not None:
+                        self._changed()
             if publish and self._wrote:
                 self.publish()
         return Receipt(**batch.outcomes, batch=batch.id)
 
+    def _changed(self) -> None:
+        self._wrote = True
 
-@cache
-def _untaught() -> Table:
-    return Table()
+    def _member(self, person: str) -> str:
+        member = person and self.knowledge().roster.member(person)
+        if person and not member:
+            raise InputError(f"{person} is no member: `hamsift token add {person}` makes one")
+        return member
 
 
-def _check_job(judge: Judge, job: "Job") -> tuple[list[tuple[str, Verdict]], "Tally"]:
+def _check_job(judge: Judge, person: str, job: "Job") -> tuple[list[tuple[str, Verdict]], "Tally"]:
     from hamsift.mail.sources import Tally, open_job
 
     tally = Tally()
     verdicts: list[tuple[str, Verdict]] = []
     for batch in batches((mail for _, mail in open_job(job, tally)), lambda mail: len(mail.raw)):
-        found = judge.verdicts([read(extract(mail.raw)) for mail in batch])
+        found = judge.verdicts([read(extract(mail.raw)) for mail in batch], repeat(person))
         verdicts += zip([mail.source for mail in batch], found, strict=True)
     return verdicts, tally
 

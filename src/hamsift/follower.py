@@ -4,6 +4,7 @@ The ledger alone decides what a table holds: a full fit to the labels as of its 
 and then one step for each later change. So every process that follows it gets the same scores.
 """
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
@@ -20,17 +21,19 @@ from hamsift.model.table import Mark, Table
 from hamsift.progress import Progress
 
 _STEPS_WORTH_SAVING = 16
+_FEW_STEPS = 200
+_PAGE_ROWS = 256
 
 
 class Follower:
     def __init__(self, database: Database, home: Home | None, progress: Progress) -> None:
         self._database, self._home, self._progress = database, home, progress
         self._table: Table | None = None
-        self._saved: Mark | None = None
+        self._snapshot_seen: object = None
+        self.saved: Mark | None = None
 
-    def table(self, *, wait: bool) -> Table:
-        """The table as of now. Without `wait`, one that another process is replacing will do."""
-        head = Mark(*reading.head(self._database))
+    def table(self, head: Mark, *, wait: bool) -> Table:
+        """The table at `head`. Without `wait`, one that another process is replacing will do."""
         if self._table is not None and self._table.mark == head:
             return self._table
         table = self._table = self._furthest(head)
@@ -53,17 +56,42 @@ class Follower:
                 self.save()
             return fresh
 
+    def keep_up(self, head: Mark) -> Table | None:
+        """The best table to be had without a full fit, which another process must do.
+
+        Until that one's snapshot comes, the old table takes the new changes as steps, so that a
+        lesson shows at once. Other threads may be reading it: they see the lesson partly learned.
+        """
+        snapshot = self._home and _version(self._home.table)
+        ours = self._table
+        if ours and ours.mark == head and snapshot == self._snapshot_seen:
+            return ours
+        if ours and not self._belongs(ours.mark):
+            ours = None
+        if self._home and (ours is None or snapshot != self._snapshot_seen):
+            # A snapshot is taken even if it is no further on, since processes share its memory.
+            saved = snapshots.load(self._home.table)
+            if saved and self._belongs(saved.mark) and not (ours and _is_behind(saved, ours)):
+                saved.rows[::_PAGE_ROWS].sum()  # so that no verdict waits for the pages
+                ours, self.saved = saved, saved.mark
+            self._snapshot_seen = snapshot
+        self._table = None  # until it is whole again
+        if ours and (ours.mark.fitted == head.fitted or _is_near(ours.mark, head)):
+            step(self._database, ours, head._replace(fitted=ours.mark.fitted))
+        self._table = ours
+        return ours
+
     def rebuild(self) -> None:
         """Build from nothing, whatever the snapshot says."""
-        self._table, self._saved = build(self._database, self._progress), None
+        self._table, self.saved = build(self._database, self._progress), None
         self.save()
 
     def save(self) -> None:
         """Share the table. If the disk is full nothing is lost: others build it from the ledger."""
-        if self._home and self._table and self._table.mark != self._saved:
+        if self._home and self._table and self._table.mark != self.saved:
             with self.building(), suppress(InputError):
                 snapshots.save(self._table, self._home.table)
-                self._saved = self._table.mark
+                self.saved = self._table.mark
 
     def building(self) -> AbstractContextManager[bool]:
         return self._home.building() if self._home else nullcontext(True)
@@ -76,7 +104,7 @@ class Follower:
         else:
             saved = snapshots.load(self._home.table) if self._home else None
         if saved:
-            self._saved = saved.mark
+            self.saved = saved.mark
         known = [table for table in (ours, saved) if table and self._belongs(table.mark)]
         return max(known, key=lambda table: (table.mark.fitted, table.mark.position), default=None)
 
@@ -84,8 +112,26 @@ class Follower:
         return reading.stamp_at(self._database, mark.position) == mark.stamp
 
 
+def _version(path: str) -> object:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns
+
+
+def _is_near(mark: Mark, later: Mark) -> bool:
+    return later.position - mark.position <= _FEW_STEPS
+
+
+def _is_behind(table: Table, other: Table) -> bool:
+    if table.mark.fitted == other.mark.fitted:
+        return not _is_near(table.mark, other.mark)
+    return table.mark.fitted < other.mark.fitted
+
+
 def build(database: Database, progress: Progress) -> Table:
-    head = Mark(*reading.head(database))
+    head = reading.head(database)[0]
     table = fit(database, head, progress)
     step(database, table, head)
     return table

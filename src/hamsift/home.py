@@ -19,6 +19,9 @@ class Home:
         self.ledger = os.path.join(self.folder, "ledger.sqlite")
         self.table = os.path.join(self.folder, "table.bin")
         self.settings = os.path.join(self.folder, "hamsift.toml")
+        self.roster = os.path.join(self.folder, "roster.json")
+        self.accounts = os.path.join(self.folder, "accounts")
+        self.daemon = os.path.join(self.folder, "serve.json")
 
     def create(self) -> None:
         """The ledger holds the text of mail, so the home is as private as a mailbox."""

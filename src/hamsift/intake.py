@@ -1,6 +1,6 @@
 """Labelled messages made ready for the ledger."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import repeat
 
 from hamsift import parallel
@@ -11,6 +11,7 @@ from hamsift.mail.extract import Extract, attached_messages, extract
 from hamsift.mail.files import Skipped
 from hamsift.mail.identity import identify
 from hamsift.mail.message import read
+from hamsift.mail.senders import stream
 from hamsift.mail.sources import Job, Tally, open_job
 from hamsift.model import caution, features
 from hamsift.model.judge import Judge
@@ -20,12 +21,17 @@ from hamsift.progress import Progress
 def entries(labelled: Iterable[tuple[bytes, str | None]]) -> Iterator[writing.Entry]:
     """A ledger entry for each message and label. No label means to forget the message."""
     for batch in batches(labelled, lambda pair: len(pair[0])):
-        taken = [extract(raw) for raw, _ in batch]
-        lessons = [one for one, (_, label) in zip(taken, batch, strict=True) if label]
-        packed = iter(_packed_features(lessons))
-        for one, (raw, label) in zip(taken, batch, strict=True):
-            stored = (extracts.pack(one), next(packed)) if label else ()
-            yield writing.Entry(identify(raw, one), label, *stored)
+        taken = [(extract(raw), raw, label) for raw, label in batch]
+        yield from entries_of([(identify(raw, one), one, label) for one, raw, label in taken])
+
+
+def entries_of(known: Sequence[tuple[bytes, Extract, str | None]]) -> Iterator[writing.Entry]:
+    """The same, from each message's identity, extract and label."""
+    for batch in batches(known, lambda one: _text_size(one[1])):
+        packed = iter(_packed_features([one for _, one, label in batch if label]))
+        for identity, one, label in batch:
+            stored = (extracts.pack(one), next(packed)) if label else (b"", b"")
+            yield writing.Entry(identity, label, *stored, stream(one.head, one.fields))
 
 
 def with_verdicts(lessons: list[writing.Entry], judge: Judge) -> list[writing.Entry]:
@@ -71,12 +77,14 @@ def refresh_features(database: Database, progress: Progress, workers: int = 1) -
 def _compare(page: list[tuple[int, bytes, bytes | None]]) -> tuple[int, list[tuple[int, bytes]]]:
     unpacked = (extracts.unpack(data) for _, data, _ in page)
     fresh = [
-        packed
-        for batch in batches(unpacked, lambda one: sum(len(part.body) for part in one.parts))
-        for packed in _packed_features(batch)
+        packed for batch in batches(unpacked, _text_size) for packed in _packed_features(batch)
     ]
     pairs = zip(page, fresh, strict=True)
     return len(page), [(lesson, new) for (lesson, _, old), new in pairs if new != old]
+
+
+def _text_size(taken: Extract) -> int:
+    return sum([len(part.body) for part in taken.parts])
 
 
 def _packed_features(taken: list[Extract]) -> list[bytes]:

@@ -16,7 +16,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 
-def _cores() -> int:
+def cores() -> int:
     """How many cores this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -29,7 +29,7 @@ def spread(
     With 0 `workers`, there is one for each core.
     The standard pools will not do: their workers outlive a killed parent, and hold its locks.
     """
-    jobs, workers = iter(jobs), workers or _cores()
+    jobs, workers = iter(jobs), workers or cores()
     first = list(islice(jobs, workers))
     if workers < 2 or len(first) < 2:
         yield from map(work, chain(first, jobs))

@@ -1,6 +1,8 @@
 """The settings in a home's hamsift.toml. All are optional."""
 
-from typing import NamedTuple
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from hamsift.errors import InputError
 
@@ -10,15 +12,66 @@ class Settings(NamedTuple):
     spam_cut: float = 0.978  # the probability from which mail is spam
     ham_cut: float = 0.5  # and below which it is ham
     junk_folder: str = ""  # where `sort` files spam; by default the mailbox's own Junk or Spam
-    workers: int = 0  # processes for large inputs; by default one for each core
+    workers: int = 0  # processes for large inputs and for `serve`; by default one for each core
+
+    ledger: str = ""  # a PostgreSQL URL; by default a file in the home
+    keep_lessons: int = 250_000  # of each label
+    history_days: float = 30.0
+    history_megabytes: int = 1_000
+    kept_days: float = 3.0  # after which mail that was read and kept counts as ham
+
+    milter: str = ""
+    spamd: str = ""
+    http: str = ""
+    url: str = ""  # of the review page, if a proxy stands in front of it
+    socket_group: str = ""
+    socket_mode: str = "660"
+    reject: bool = False
+    reject_score: float = 10.0
+    allow_tell: bool = False
+    message_megabytes: int = 64
+    connections: int = 1_000  # for each worker
+    idle_seconds: float = 60.0
+    deadline_seconds: float = 10.0
 
 
-_EXPECTED = {
-    "starter": "true or false, without quotes",
-    "spam_cut": "a probability from 0.5 to below 1, such as 0.99",
-    "ham_cut": "a probability above 0 and at most spam_cut, such as 0.5",
-    "junk_folder": 'a name in quotes, such as "Junk"',
-    "workers": "a whole number from 0 to 256",
+def _between(low: float, high: float) -> tuple[str, Callable[[Any], object]]:
+    kind = "a whole number" if isinstance(low, int) else "a number"
+    return f"{kind} from {low:,g} to {high:,}", lambda value: low <= value <= high
+
+
+def _like(pattern: str, expected: str) -> tuple[str, Callable[[Any], object]]:
+    return expected, lambda value: re.fullmatch(pattern, value)
+
+
+_SWITCH = ("true or false, without quotes", lambda _: True)
+_ADDRESS = _like(".*", 'a port, or an address in quotes, such as "127.0.0.1:8025"')
+_EXPECTED: dict[str, tuple[str, Callable[[Any], object]]] = {
+    "starter": _SWITCH,
+    "spam_cut": ("a probability from 0.5 to below 1, such as 0.99", lambda p: 0.5 <= p < 1),
+    "ham_cut": ("a probability above 0 and at most spam_cut, such as 0.5", lambda p: p > 0),
+    "junk_folder": _like(".*", 'a name in quotes, such as "Junk"'),
+    "workers": _between(0, 256),
+    "ledger": _like("(postgres(ql)?://.*)?", 'a URL such as "postgresql://hamsift@db/hamsift"'),
+    "keep_lessons": _between(100, 10_000_000),
+    "history_days": _between(0.0, 3_650),
+    "history_megabytes": _between(1, 1_000_000),
+    "kept_days": _between(0.0, 30),
+    "milter": _ADDRESS,
+    "spamd": _ADDRESS,
+    "http": _ADDRESS,
+    "url": _like(
+        r"(https?://[\w.:\[\]-]+/?)?", 'a URL with no path, such as "https://spam.example"'
+    ),
+    "socket_group": _like(".*", 'a name in quotes, such as "postfix"'),
+    "socket_mode": _like("0?[0-7]{3}", 'three octal digits in quotes, such as "660"'),
+    "reject": _SWITCH,
+    "reject_score": _between(5.0, 1_000),
+    "allow_tell": _SWITCH,
+    "message_megabytes": _between(1, 64),
+    "connections": _between(1, 100_000),
+    "idle_seconds": _between(0.1, 3_600),
+    "deadline_seconds": _between(0.001, 600),
 }
 
 
@@ -38,20 +91,23 @@ def load(path: str) -> Settings:
         raise InputError(f"{path} is not UTF-8 text: save it again as UTF-8") from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}") from error
-    for key, value in values.items():
-        if key not in Settings._fields:
-            raise InputError(f"{path}: unknown setting {key!r}; the nearest is {_nearest(key)!r}")
-        if type(value) is not type(Settings._field_defaults[key]):
-            raise InputError(f"{path}: {key} must be {_EXPECTED[key]}")
-    settings = Settings(**values)
-    for key, valid in (
-        ("spam_cut", 0.5 <= settings.spam_cut < 1),
-        ("ham_cut", 0 < settings.ham_cut <= settings.spam_cut),
-        ("workers", 0 <= settings.workers <= 256),
-    ):
-        if not valid:
-            raise InputError(f"{path}: {key} must be {_EXPECTED[key]}")
+    settings = Settings(**{key: checked(path, key, value) for key, value in values.items()})
+    if settings.ham_cut > settings.spam_cut:
+        raise InputError(f"{path}: ham_cut must be {_EXPECTED['ham_cut'][0]}")
     return settings
+
+
+def checked(path: str, key: str, value: Any) -> Any:
+    """`path` is where the value was written."""
+    if key not in Settings._fields:
+        raise InputError(f"{path}: unknown setting {key!r}; the nearest is {_nearest(key)!r}")
+    kind = type(Settings._field_defaults[key])
+    expected, is_valid = _EXPECTED[key]
+    if type(value) is int and (kind is float or _EXPECTED[key] is _ADDRESS):
+        value = kind(value)
+    if type(value) is not kind or not is_valid(value):
+        raise InputError(f"{path}: {key} must be {expected}")
+    return value
 
 
 def _nearest(key: str) -> str:

@@ -7,15 +7,18 @@ if TYPE_CHECKING:
 PREFIX = "x-spam-"
 REQUIRED = 5.0
 _MOST_STARS = 50
+_TEST_POINTS = 1000.0
 
 
 def points(verdict: "Verdict") -> float:
     """The score on SpamAssassin's scale, to one decimal: 5.0 or more for spam, and only then."""
+    if "GTUBE" in verdict.reason:
+        return _TEST_POINTS
     score = round(REQUIRED * verdict.log_odds / max(verdict.cut, 1), 1) + 0.0  # never "-0.0"
     return max(score, REQUIRED) if verdict.verdict == "spam" else min(score, REQUIRED - 0.1)
 
 
-def spam_headers(verdict: "Verdict") -> list[tuple[str, str]]:
+def spam_headers(verdict: "Verdict", identity: bytes) -> list[tuple[str, str]]:
     """They hold nothing from the message. Rules look for "Yes" anywhere, so "Bayes" is not said."""
     spam, score = verdict.verdict == "spam", points(verdict)
     status = (
@@ -24,4 +27,6 @@ def spam_headers(verdict: "Verdict") -> list[tuple[str, str]]:
     )
     headers = [("X-Spam-Flag", "YES")] if spam else []
     headers += [("X-Spam-Status", status), ("X-Spam-Level", "*" * min(int(score), _MOST_STARS))]
-    return headers + [("X-Spam-Note", note) for note in verdict.notes]
+    headers.append(("X-Spam-Identity", identity.hex()))
+    reason = verdict.reason.encode("ascii", "replace").decode()
+    return headers + [("X-Spam-Note", note) for note in (reason, *verdict.notes) if note]

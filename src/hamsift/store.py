@@ -1,63 +1,195 @@
 """A home's ledger with the table that follows it, opened when there is something to open."""
 
 import os
+import time
+from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
-from hamsift.errors import LedgerError
+from hamsift.drafts import replacing
+from hamsift.errors import InputError, LedgerError, UnreachableError
 from hamsift.follower import Follower
 from hamsift.home import Home
-from hamsift.ledger import database as ledger
+from hamsift.ledger import reading, roster, schema, sqlite
+from hamsift.ledger.database import Database
+from hamsift.ledger.roster import Roster
+from hamsift.model import table as snapshots
+from hamsift.model.table import Table
 from hamsift.progress import Progress
+
+# A server is asked for news this often at most, so that a verdict costs no round trip.
+_FRESH_SECONDS, _RETRY_SECONDS = 0.5, 10.0
 
 
 class Opened(NamedTuple):
-    database: ledger.Database
+    database: Database
     follower: Follower
 
 
-class Store:
-    """With no home, the ledger is in memory."""
+class Knowledge(NamedTuple):
+    """All that judging needs."""
 
-    def __init__(self, home: Home | None, progress: Progress) -> None:
-        self._home, self._progress = home, progress
+    table: Table
+    roster: Roster
+
+
+class Store:
+    """The ledger is on the server at `url`, else a file in the home, else in memory."""
+
+    def __init__(self, home: Home | None, url: str, progress: Progress) -> None:
+        self._home, self._url, self._progress = home, url, progress
         self._opened: Opened | None = None
+        self._inode = 0
+        self._known: Knowledge | None = None
+        self._good_until = 0.0
+        self.outage = ""  # why the knowledge may be out of date
 
     def existing(self) -> Opened | None:
         """Judging alone creates nothing, so there may be no ledger yet."""
         home = self._home
-        if home is None:
+        if home is None or (self._url and self._opened):
             return self._opened
-        inode = _inode(home.ledger)
-        if self._opened and self._opened.database.inode == inode:
+        inode = 0 if self._url else _inode(home.ledger)
+        if self._opened and self._inode == inode:
             return self._opened
         self.close()  # `restore` may have put a new file in its place
         if inode:
-            return self._attach(home.ledger)
-        if _inode(home.table) and not _inode(home.ledger):
+            self._inode = inode
+            return self._attach(sqlite.SQLite(home.ledger))
+        had_lessons = _inode(home.table) and (self._url or not _inode(home.ledger))
+        name = home.ledger
+        if self._url:
+            database = server(self._url)
+            if database.has_tables():
+                home.create()
+                return self._attach(database)
+            database.close()
+            name = f"the ledger in {database.name}"
+        if had_lessons:
+            backup = f" such as {home.ledger}" if self._url and _inode(home.ledger) else ""
             raise LedgerError(
-                f"{home.ledger} is missing: `hamsift restore` brings back a backup,"
+                f"{name} is missing: `hamsift restore` brings back a backup{backup},"
                 f" and deleting {home.table} starts afresh"
             )
         return None
 
     def for_writing(self) -> Opened:
+        self._good_until = 0.0
         if opened := self.existing():
             return opened
         if self._home is None:
-            return self._attach(None)
-        self._home.create()
-        ledger.create(self._home.ledger)
-        return self._attach(self._home.ledger)
+            database = sqlite.SQLite(None)
+            schema.create(database)
+            return self._attach(database)
+        create_ledger(self._home, self._url)
+        return self.for_writing()
+
+    def knowledge(self, *, wait: bool = False, live: bool = False) -> Knowledge:
+        """As of now, or of the last time that the server answered. See `Follower` for the ways."""
+        if not self._url or self._home is None:
+            return self._look(wait, live)
+        if self._known is None and not (wait or live) and _was_just_current(self._home):
+            self._known, self._good_until = _saved(self._home), time.monotonic() + _FRESH_SECONDS
+        if self._known and not (wait or live) and time.monotonic() < self._good_until:
+            return self._known
+        try:
+            known, self.outage = self._look(wait, live), ""
+        except UnreachableError as error:
+            self._known, self.outage = self._known or _saved(self._home), str(error)
+            if self._known is None:
+                raise
+            self._good_until = time.monotonic() + _RETRY_SECONDS
+            return self._known
+        self._good_until = time.monotonic() + _FRESH_SECONDS
+        return known
 
     def close(self) -> None:
         if self._opened:
             self._opened.database.close()
             self._opened = None
 
-    def _attach(self, path: str | None) -> Opened:
-        database = ledger.Database(path)
+    def _look(self, wait: bool, live: bool) -> Knowledge:
+        opened = self.existing()
+        if opened is None:
+            return _untaught()
+        database, follower = opened
+        head, revision = reading.head(database)
+        team = self._known.roster if self._known else Roster()
+        if team.revision != revision:
+            team = roster.load(database, revision)
+        table = follower.keep_up(head) if live else follower.table(head, wait=wait)
+        if table is None:
+            if self._known is None:
+                raise LedgerError("the model is still being built")
+            table = self._known.table
+        if self._url and self._home:
+            changed = self._known is None or self._known.roster is not team
+            _share(self._home, team if changed else None, follower.saved == head)
+        self._known = Knowledge(table, team)
+        return self._known
+
+    def _attach(self, database: Database) -> Opened:
+        try:
+            schema.upgrade(database)
+        except LedgerError:
+            database.close()
+            raise
         self._opened = Opened(database, Follower(database, self._home, self._progress))
         return self._opened
+
+
+def server(url: str) -> Database:
+    try:
+        from hamsift.ledger.postgres import PostgreSQL
+    except ImportError as error:
+        raise InputError(
+            'a PostgreSQL ledger needs the postgres extra: pip install ".[postgres]"'
+        ) from error
+    return PostgreSQL(url)
+
+
+def create_ledger(home: Home, url: str) -> None:
+    home.create()
+    if not url:
+        sqlite.create(home.ledger)
+        return
+    database = server(url)
+    try:
+        schema.create(database)
+    finally:
+        database.close()
+
+
+def _share(home: Home, team: Roster | None, current: bool) -> None:
+    """Leave the roster beside the snapshot. Its file's time says when both were last current."""
+    with suppress(InputError, OSError):  # others can still ask the server
+        if team:
+            with replacing(home.roster, 0o600) as draft, open(draft, "w") as file:
+                file.write(team.to_json())
+        if team or current:
+            os.utime(home.roster, None if current else (0, 0))
+
+
+def _saved(home: Home) -> Knowledge | None:
+    table = snapshots.load(home.table)
+    try:
+        with open(home.roster) as file:
+            return Knowledge(table, Roster.from_json(file.read())) if table else None
+    except (OSError, ValueError):
+        return None
+
+
+@cache
+def _untaught() -> Knowledge:
+    return Knowledge(Table(), Roster())
+
+
+def _was_just_current(home: Home) -> bool:
+    try:
+        confirmed, saved = (os.stat(path).st_mtime for path in (home.roster, home.table))
+    except OSError:
+        return False
+    return saved <= confirmed and abs(time.time() - confirmed) < _FRESH_SECONDS
 
 
 def _inode(path: str) -> int:

@@ -2,18 +2,20 @@
 
 import os
 import time
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
 
-from hamsift import follower, intake
+from hamsift import follower, intake, settings, store
 from hamsift.drafts import replacing
-from hamsift.errors import DamageError, InputError
+from hamsift.errors import DamageError, InputError, LedgerError
 from hamsift.filter import Filter
 from hamsift.home import Home
-from hamsift.ledger import database as ledger
-from hamsift.ledger import lessons, moves, reading
+from hamsift.ledger import lessons, mailboxes, reading, schema, sqlite, transfer
+from hamsift.ledger.database import Database
 from hamsift.model import caution, scoring
 from hamsift.readiness import Readiness, readiness
 
@@ -24,18 +26,20 @@ class Status(NamedTuple):
     readiness: Readiness
     starter_share: float
     last_lesson: float | None
+    accounts: list[mailboxes.Account]
 
 
 def status(spam_filter: Filter) -> Status:
     with spam_filter.lock:
         table, database = spam_filter.judge().table, spam_filter.database()
-        counts = reading.counts(database, reading.head(database)[0]) if database else {}
+        spam, ham = table.spam, table.ham
+        if database and (position := reading.head(database)[0].position) != table.mark.position:
+            spam, ham = reading.counts(database, position).values()
         last_lesson = lessons.last_time(database) if database else None
-    spam, ham, starter = counts.get("spam", 0), counts.get("ham", 0), spam_filter.settings.starter
-    share = scoring.starter_share(table) * starter
-    return Status(
-        spam, ham, readiness(spam, ham, starter, caution.wariness(table) > 0.3), share, last_lesson
-    )
+        accounts = mailboxes.accounts(database) if database else []
+    starter = spam_filter.settings.starter
+    state = readiness(spam, ham, starter, caution.wariness(table) > 0.3)
+    return Status(spam, ham, state, scoring.starter_share(table) * starter, last_lesson, accounts)
 
 
 def verify(spam_filter: Filter) -> list[str]:
@@ -73,51 +77,82 @@ def backup(spam_filter: Filter, path: str) -> None:
 
 def restore(home: Home, path: str) -> str | None:
     """Put a backup in the ledger's place. Returns where the ledger that was there has gone."""
+    url = settings.load(home.settings).ledger
     if not os.path.isfile(path):
         raise InputError(f"cannot read {path}: there is no such file")
-    if os.path.exists(home.ledger) and os.path.samefile(path, home.ledger):
+    if not url and os.path.exists(home.ledger) and os.path.samefile(path, home.ledger):
         raise InputError(f"{path} is this home's own ledger, not a backup")
-    try:
-        source = ledger.Database(path, frozen=True)
-    except DamageError as error:
-        raise InputError(
-            f"{path} is damaged or is no hamsift backup; nothing was changed"
-        ) from error
-    with closing(source):
-        if damage := source.damage():
-            raise InputError(f"{path} is damaged ({damage[0]}); nothing was changed")
-        home.create()
-        kept = _set_aside(home) if os.path.exists(home.ledger) else None
-        ledger.create(home.ledger)
-        source.copy_to(home.ledger)
-    if kept:  # what was moved back since the backup must still stay where it is
-        with (
-            suppress(DamageError),
-            closing(ledger.Database(kept, frozen=True)) as old,
-            closing(ledger.Database(home.ledger)) as new,
-        ):
-            moves.copy(old, new)
+    with _opened_backup(home, path) as source:
+        kept = _set_aside(home, url)
+        store.create_ledger(home, url)
+        with closing(_open(home, url)) as target:
+            transfer.replace(target, source)
     return kept
 
 
-def _set_aside(home: Home) -> str:
+@contextmanager
+def _opened_backup(home: Home, path: str) -> Iterator[Database]:
+    """The file is never written: one of an older format is brought up to date in a copy."""
+    with ExitStack() as opened:
+        try:
+            source = opened.enter_context(closing(sqlite.SQLite(path, frozen=True)))
+            old = schema.format_of(source) < schema.FORMAT
+            damage = source.damage()
+        except DamageError as error:
+            raise InputError(
+                f"{path} is damaged or is no hamsift backup; nothing was changed"
+            ) from error
+        if damage:
+            raise InputError(f"{path} is damaged ({damage[0]}); nothing was changed")
+        home.create()
+        if old:
+            copy = os.path.join(opened.enter_context(TemporaryDirectory(dir=home.folder)), "copy")
+            source.copy_to(copy)
+            source = opened.enter_context(closing(sqlite.SQLite(copy)))
+            schema.upgrade(source)
+        yield source
+
+
+def _open(home: Home, url: str) -> Database:
+    database = store.server(url) if url else sqlite.SQLite(home.ledger)
+    try:
+        if not url or database.has_tables():
+            schema.upgrade(database)
+    except LedgerError:
+        database.close()
+        raise
+    return database
+
+
+def _set_aside(home: Home, url: str) -> str | None:
+    if not url and not os.path.exists(home.ledger):
+        return None
     moment = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
     kept = os.path.join(home.folder, f"before-restore-{moment}.sqlite")
     try:
-        with closing(ledger.Database(home.ledger)) as current:
+        with closing(_open(home, url)) as current:
+            if not current.has_tables():
+                return None
             if damage := current.damage():
                 raise DamageError(damage[0])
             _copy(current, kept)  # and not moved, since running processes hold it open
     except DamageError:
+        if url:
+            raise
         for suffix in ("-wal", "-shm", ""):
             with suppress(FileNotFoundError):
                 os.rename(home.ledger + suffix, kept + suffix)
     return kept
 
 
-def _copy(database: ledger.Database, path: str) -> None:
-    """A copy under its final name is always whole."""
+def _copy(database: Database, path: str) -> None:
+    """A backup is an SQLite ledger, whatever it was made from. Under its final name it is whole."""
     if os.path.lexists(path):
         raise InputError(f"{path} exists already: name a new file")
     with replacing(path, 0o600) as draft:
-        database.copy_to(draft)
+        if isinstance(database, sqlite.SQLite):
+            database.copy_to(draft)
+            return
+        with closing(sqlite.SQLite(draft)) as target:
+            sqlite.lay_out(target)
+            transfer.replace(target, database)

@@ -1,10 +1,12 @@
 """Lessons as people look them up: who taught what, when and how."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from hamsift.errors import InputError
 from hamsift.ledger import extracts
-from hamsift.ledger.database import Database
+from hamsift.ledger.database import Database, storable
 from hamsift.mail.headers import header_text
 
 
@@ -16,6 +18,7 @@ class Selection(NamedTuple):
     person: str | None = None
     since: float | None = None  # seconds since 1970
     until: float | None = None
+    identity: str | None = None  # of the message
 
 
 class Lesson(NamedTuple):
@@ -29,33 +32,39 @@ class Lesson(NamedTuple):
     identity: str
     sender: str
     subject: str
+    inferred: bool  # from where the message lay, and not from anyone's word
+    personal: bool  # it counts for its giver alone
 
 
-def listed(database: Database, selection: Selection) -> Iterator[Lesson]:
+def listed(database: Database, selection: Selection, before: int = 1 << 62) -> Iterator[Lesson]:
     """The selected lessons, newest first."""
     condition, values = _condition(selection)
-    before = 1 << 62
-    while page := database.page(
-        f"""SELECT lessons.id, batch, time, person, how, label,
-            CASE WHEN undone IS NOT NULL THEN 'undone' WHEN EXISTS (
-                SELECT 1 FROM lessons later WHERE later.identity = lessons.identity
-                AND later.id > lessons.id AND later.undone IS NULL
-                AND later.label IS NOT lessons.label
-            ) THEN 'replaced' ELSE 'current' END,
-            identity, (
-                SELECT data FROM lessons same JOIN extracts ON lesson = same.id
-                WHERE same.identity = lessons.identity LIMIT 1
-            )
-        FROM lessons JOIN batches ON batches.id = batch
+    while numbers := database.page(
+        f"""SELECT lessons.id FROM lessons JOIN batches ON batches.id = batch
         WHERE {condition} AND lessons.id < ? ORDER BY lessons.id DESC""",
         [*values, before],
-        blob=-1,
     ):
-        for *fields, identity, extract in page:
+        for *fields, identity, extract, inferred, personal in database.among(
+            """SELECT lessons.id, batch, time, person, how, label,
+                CASE WHEN undone IS NOT NULL THEN 'undone' WHEN EXISTS (
+                    SELECT 1 FROM lessons other WHERE other.identity = lessons.identity
+                    AND other.undone IS NULL AND other.personal = 0
+                    AND (other.inferred, lessons.id) < (lessons.inferred, other.id)
+                    AND (lessons.personal = 0 OR other.label IS NULL)
+                    AND COALESCE(other.label, '') != COALESCE(lessons.label, '')
+                ) THEN 'replaced' ELSE 'current' END,
+                identity, (
+                    SELECT data FROM lessons same JOIN extracts ON lesson = same.id
+                    WHERE same.identity = lessons.identity LIMIT 1
+                ), inferred, personal
+            FROM lessons JOIN batches ON batches.id = batch
+            WHERE lessons.id IN ({}) ORDER BY lessons.id DESC""",
+            [number for (number,) in numbers],
+        ):
             headers = extracts.unpack(extract).head
             shown = (header_text(headers, name) for name in ("from", "subject"))
-            yield Lesson._make([*fields, identity.hex(), *shown])
-        before = page[-1][0]
+            yield Lesson._make([*fields, identity.hex(), *shown, bool(inferred), bool(personal)])
+        before = numbers[-1][0]
 
 
 def standing(database: Database, selection: Selection) -> list[tuple[int, bytes]]:
@@ -70,20 +79,50 @@ def standing(database: Database, selection: Selection) -> list[tuple[int, bytes]
 
 def last_batch(database: Database) -> int | None:
     """The newest batch with a lesson that is not undone."""
-    found = database.rows("SELECT MAX(batch) FROM lessons WHERE undone IS NULL")
-    return int(found[0][0]) if found[0][0] else None
+    batch: int | None = database.value("SELECT MAX(batch) FROM lessons WHERE undone IS NULL")
+    return batch
 
 
 def last_time(database: Database) -> float | None:
-    found = database.rows("SELECT time FROM batches ORDER BY id DESC LIMIT 1")
-    return float(found[0][0]) if found else None
+    moment: float | None = database.value("SELECT time FROM batches ORDER BY id DESC LIMIT 1")
+    return moment
+
+
+def last_word(database: Database, identity: bytes, person: str) -> str | None:
+    """The label that a person last gave a message outright."""
+    label: str | None = database.value(
+        """SELECT label FROM lessons JOIN batches ON batches.id = batch WHERE identity = ?
+        AND LOWER(person) = ? AND undone IS NULL AND inferred = 0
+        ORDER BY lessons.id DESC LIMIT 1""",
+        (identity, person),
+    )
+    return label
+
+
+def corrections(database: Database, person: str | None, since: float) -> list[tuple[float, str]]:
+    """The time and label of each lesson that went against the verdict on a delivered message."""
+    return database.rows(
+        """SELECT time, label FROM batches JOIN lessons ON batch = batches.id
+        WHERE time >= ? AND LOWER(person) = COALESCE(?, LOWER(person))
+        AND how NOT IN ('learn --index', 'account add') AND undone IS NULL AND inferred = 0
+        AND (label = 'ham') = (verdict = 'spam')""",
+        (since, person),
+    )
+
+
+def identity_of(written: str) -> bytes:
+    if not re.fullmatch("[0-9a-fA-F]{32}", written := written.strip()):
+        raise InputError(
+            f"{written!r} is no identity: that is 32 hex digits, as in X-Spam-Identity"
+        )
+    return bytes.fromhex(written)
 
 
 def _condition(selection: Selection) -> tuple[str, list[object]]:
     tests = {
         "batch = ?": selection.batch,
-        "LOWER(person) = LOWER(?)": selection.person
-        and selection.person.encode(errors="replace").decode(),
+        "LOWER(person) = LOWER(?)": selection.person and storable(selection.person),
+        "identity = ?": selection.identity and identity_of(selection.identity),
         "time >= ?": selection.since,
         "time < ?": selection.until,
     }

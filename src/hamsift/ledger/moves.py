@@ -12,11 +12,6 @@ def was_moved(database: Database, mailbox: bytes, identity: bytes) -> bool:
     return bool(database.rows(query, (mailbox, identity)))
 
 
-def copy(source: Database, target: Database) -> None:
-    with target.writing():
-        target.each(_INSERT, source.rows("SELECT mailbox, identity FROM moves"))
-
-
 def record(database: Database, mailbox: bytes, identities: Iterable[bytes]) -> None:
     with database.writing():
         database.each(_INSERT, [(mailbox, identity) for identity in identities])

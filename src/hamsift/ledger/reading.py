@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from hamsift.errors import LedgerError
 from hamsift.ledger.database import Database
+from hamsift.model.table import Mark
 
 _PAGE = 128
 _IN_FORCE = "label IS NOT NULL AND position <= ?1 AND (ended IS NULL OR ended > ?1)"
@@ -22,15 +23,14 @@ class Change(NamedTuple):
     new: Stored | None
 
 
-def head(database: Database) -> tuple[int, int, int]:
-    """The last position, the position of the last full fit, and the last stamp."""
-    [(position, fitted, stamp)] = database.rows("SELECT position, fitted, stamp FROM state")
-    return position, fitted, stamp
+def head(database: Database) -> tuple[Mark, int]:
+    """Where the changes have come to, and the revision of the roster."""
+    [(*mark, revision)] = database.rows("SELECT position, fitted, stamp, revision FROM state")
+    return Mark(*mark), revision
 
 
 def stamp_at(database: Database, position: int) -> int:
-    found = database.rows("SELECT stamp FROM changes WHERE position = ?", [position])
-    return int(found[0][0]) if found else 0
+    return database.value("SELECT stamp FROM changes WHERE position = ?", [position]) or 0
 
 
 def counts(database: Database, position: int) -> dict[str, int]:
@@ -51,9 +51,9 @@ def neighbours(database: Database, change: Change, label: str, most: int) -> lis
     """Some lessons with `label` from the time of a change, which every process picks alike."""
     # A bounded look, or a rare label would have each change search the whole ledger.
     page = database.rows(
-        f"""SELECT label, data FROM (
+        f"""SELECT label, (SELECT data FROM features WHERE lesson = near.lesson) FROM (
             SELECT * FROM changes WHERE identity > ?2 AND {_IN_FORCE} ORDER BY identity LIMIT 1000
-        ) LEFT JOIN features USING (lesson) WHERE label = ?3 LIMIT ?4""",
+        ) AS near WHERE label = ?3 ORDER BY identity LIMIT ?4""",
         (change.position, change.identity, label, most),
     )
     return [_stored(*row) for row in page]
@@ -84,14 +84,13 @@ def recent(database: Database, position: int, most: int) -> list[tuple[str, str 
 
 
 def label_of(database: Database, identity: bytes) -> str | None:
-    found = database.rows(
-        "SELECT label FROM changes WHERE identity = ? AND ended IS NULL", [identity]
-    )
-    return found[0][0] if found else None
+    query = "SELECT label FROM changes WHERE identity = ? AND ended IS NULL"
+    label: str | None = database.value(query, [identity])
+    return label
 
 
 def feature_version(database: Database) -> int:
-    return int(database.rows("SELECT version FROM feature_version")[0][0])
+    return int(database.value("SELECT version FROM feature_version"))
 
 
 def extracts(database: Database) -> Iterator[list[tuple[int, bytes, bytes | None]]]:
@@ -100,7 +99,7 @@ def extracts(database: Database) -> Iterator[list[tuple[int, bytes, bytes | None
         FROM extracts LEFT JOIN features USING (lesson)
         WHERE lesson > ? ORDER BY lesson"""
     after = 0
-    while page := database.page(query, [after], blob=1):
+    while page := database.page(query, [after]):
         yield page
         after = page[-1][0]
 
@@ -109,8 +108,8 @@ def _after(
     database: Database, position: int, identity: bytes, most: int
 ) -> list[tuple[bytes, str, bytes | None]]:
     return database.rows(
-        f"""SELECT identity, label, data FROM changes LEFT JOIN features USING (lesson)
-        WHERE identity > ?2 AND {_IN_FORCE} ORDER BY identity LIMIT ?3""",
+        f"""SELECT identity, label, (SELECT data FROM features WHERE lesson = changes.lesson)
+        FROM changes WHERE identity > ?2 AND {_IN_FORCE} ORDER BY identity LIMIT ?3""",
         (position, identity, most),
     )
 

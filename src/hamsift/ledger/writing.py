@@ -2,13 +2,13 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from hamsift.ledger import disputes, roster
 from hamsift.ledger.database import Database
 
-_AT_ONCE = 500  # identities in one query, well below SQLite's limit on parameters
-_BULK = 200  # changes in one batch from which a full fit beats following them one by one
+BULK = 200  # changes in one batch from which a full fit beats following them one by one
 _GROWTH = 0.25  # and likewise for changes since the last fit, as a share of its lessons
 # Sooner during a run of one label, which pulls the table its way.
 _RUN, _ONE_SIDED_GROWTH = 24, 0.02
@@ -21,13 +21,21 @@ class Entry(NamedTuple):
     label: str | None
     extract: bytes = b""
     features: bytes = b""
+    stream: str | None = None
     verdict: str | None = None
+    inferred: bool = False  # from where the message lies, and not from anyone's word
 
 
 class _Said(NamedTuple):
     lesson: int
     label: str | None
     person: str
+    inferred: int
+    personal: int
+    stream: str | None
+
+
+_Standing = defaultdict[bytes, list[_Said]]  # each message's lessons that stand, oldest first
 
 
 class Batch:
@@ -36,7 +44,7 @@ class Batch:
     def __init__(self, person: str, how: str) -> None:
         self.person, self.how = person, how
         self.id: int | None = None
-        self.outcomes: Counter[str] = Counter()  # new, relabelled, known, forgotten, unknown
+        self.outcomes: Counter[str] = Counter()  # by the fields of a receipt
 
 
 def record(database: Database, batch: Batch, entries: Sequence[Entry], version: int) -> None:
@@ -47,49 +55,44 @@ def record(database: Database, batch: Batch, entries: Sequence[Entry], version: 
     outcomes = batch.outcomes.copy()
     with database.writing():
         standing = _standing(database, [entry.identity for entry in entries])
-        [(lesson,)] = database.rows("SELECT COALESCE(MAX(id), 0) FROM lessons")
+        before = {identity: _in_force(said) for identity, said in standing.items()}
+        lesson = last = database.value("SELECT COALESCE(MAX(id), 0) FROM lessons")
         # Features of mixed versions are marked as of none, so that they are all worked out again.
         database.rows(
             "UPDATE feature_version SET version = ? WHERE version != ?",
             (0 if lesson else version, version),
         )
         kept: list[tuple[int, Entry]] = []
-        changes: list[tuple[bytes, _Said | None]] = []
         for entry in entries:
-            agreed = _last_word(standing[entry.identity])
-            label = agreed[0].label if agreed else None
-            outcomes[_outcome(label, entry.label)] += 1
-            # A second person's agreement is kept, so that it stands if the first is undone.
-            repeated = label is None or any(said.person == batch.person for said in agreed)
-            if label == entry.label and repeated:
-                continue
-            lesson += 1
-            said = _Said(lesson, entry.label, batch.person)
-            standing[entry.identity].append(said)
-            kept.append((lesson, entry))
-            if label != entry.label:
-                changes.append((entry.identity, said))
+            earlier = standing[entry.identity]
+            outcomes[_outcome(earlier, entry, batch.person)] += 1
+            if not _repeats(earlier, entry, batch.person):
+                lesson += 1
+                earlier.append(
+                    _Said(lesson, entry.label, batch.person, entry.inferred, 0, entry.stream)
+                )
+                kept.append((lesson, entry))
         batch_id = _store(database, batch, kept) if kept else batch.id
-        bulk = outcomes["new"] + outcomes["relabelled"] > _BULK
-        # Counts can be taken back one by one, but a lesson's mark on the correction cannot.
-        _append(database, changes, refit=bulk or outcomes["forgotten"] > 0)
+        touched = {entry.identity: standing[entry.identity] for _, entry in kept}
+        turned = _settle(database, touched, before, _streams(touched))
+        outcomes["personal"] += sum(one.personal for one in turned if one.lesson > last)
+        if kept and outcomes["new"] + outcomes["relabelled"] > BULK:
+            request_fit(database)
     batch.id, batch.outcomes = batch_id, outcomes
 
 
 def undo(database: Database, lessons: Sequence[tuple[int, bytes]]) -> None:
     """Strike out lessons, given with their identities. Each message gets its label back."""
-    identities = list(dict.fromkeys(identity for _, identity in lessons))
+    struck = {lesson for lesson, _ in lessons}
     with database.writing():
-        before = _standing(database, identities)
-        now = time.time()
-        database.each("UPDATE lessons SET undone = ? WHERE id = ?", [(now, n) for n, _ in lessons])
-        after = _standing(database, identities)
-        changes: list[tuple[bytes, _Said | None]] = []
-        for identity in identities:
-            in_force = _last_word(after[identity])[:1]
-            if in_force != _last_word(before[identity])[:1]:
-                changes.append((identity, in_force[0] if in_force else None))
-        _append(database, changes, refit=True)
+        standing = _standing(database, [identity for _, identity in lessons])
+        before = {identity: _in_force(said) for identity, said in standing.items()}
+        database.among("UPDATE lessons SET undone = ? WHERE id IN ({})", struck, time.time())
+        left = {
+            identity: [one for one in said if one.lesson not in struck]
+            for identity, said in standing.items()
+        }
+        _settle(database, left, before, _streams(standing), refit=True)
 
 
 def request_fit(database: Database) -> None:
@@ -102,76 +105,139 @@ def request_fit(database: Database) -> None:
 
 def replace_features(database: Database, features: Sequence[tuple[int, bytes]]) -> None:
     with database.writing():
-        database.each("INSERT OR REPLACE INTO features VALUES (?, ?)", features)
+        database.among("DELETE FROM features WHERE lesson IN ({})", [n for n, _ in features])
+        database.insert("features", features)
+        roster.revise(database)
 
 
 def set_feature_version(database: Database, version: int) -> None:
     database.rows("UPDATE feature_version SET version = ?", [version])
 
 
-def _outcome(old: str | None, new: str | None) -> str:
-    if new is None:
-        return "unknown" if old is None else "forgotten"
-    return "new" if old is None else "known" if old == new else "relabelled"
-
-
-def _standing(database: Database, identities: list[bytes]) -> defaultdict[bytes, list[_Said]]:
-    """For each message, the lessons about it that are not undone, oldest first."""
-    standing = defaultdict(list)
-    identities = list(set(identities))
-    for start in range(0, len(identities), _AT_ONCE):
-        some = identities[start : start + _AT_ONCE]
-        for identity, *said in database.rows(
-            f"""SELECT identity, lessons.id, label, person
-            FROM lessons JOIN batches ON batches.id = batch
-            WHERE undone IS NULL AND identity IN ({",".join("?" * len(some))})
-            ORDER BY lessons.id""",
-            some,
-        ):
-            standing[identity].append(_Said(*said))
-    return standing
+def _in_force(lessons: list[_Said]) -> _Said | None:
+    """The first of the closing run of lessons that agree. A person's word outranks inference."""
+    return next(iter(_last_word(lessons)), None)
 
 
 def _last_word(lessons: list[_Said]) -> list[_Said]:
-    """The closing run of lessons that agree. The first of them is the one in force."""
+    if len(lessons) > 1 or (lessons and lessons[0].personal):
+        shared = [one for one in lessons if not one.personal]
+        lessons = [one for one in shared if not one.inferred] or shared
     start = len(lessons)
     while start and lessons[start - 1].label == lessons[-1].label:
         start -= 1
     return lessons[start:]
 
 
+def _own_taste(earlier: list[_Said], person: str) -> _Said | None:
+    own = [one for one in earlier if one.person == person or one.label is None]
+    return own[-1] if own and own[-1].personal else None
+
+
+def _outcome(earlier: list[_Said], entry: Entry, person: str) -> str:
+    current = earlier and (_own_taste(earlier, person) or _in_force(earlier))
+    if not current:
+        return "new" if entry.label else "unknown"
+    if entry.label is None:
+        return "forgotten" if current.label else "unknown"
+    if current.label == entry.label or entry.inferred > current.inferred:
+        return "known"
+    return "relabelled" if current.label else "new"
+
+
+def _repeats(earlier: list[_Said], entry: Entry, person: str) -> bool:
+    """A second person's agreement is no repeat: it stands if the first is undone."""
+    if not earlier:
+        return entry.label is None
+    if entry.label is None:
+        return earlier[-1].label is None
+    if entry.inferred:
+        return any(one.person == person for one in earlier)
+    taste = _own_taste(earlier, person)
+    own = [taste] if taste else [one for one in _last_word(earlier) if one.person == person]
+    return any(one.label == entry.label and not one.inferred for one in own)
+
+
+def _standing(database: Database, identities: Iterable[bytes]) -> _Standing:
+    standing: _Standing = defaultdict(list)
+    for identity, *said in database.among(
+        """SELECT identity, lessons.id, label, person, inferred, personal, stream
+        FROM lessons JOIN batches ON batches.id = batch
+        WHERE undone IS NULL AND identity IN ({}) ORDER BY lessons.id""",
+        identities,
+    ):
+        standing[identity].append(_Said(*said))
+    return standing
+
+
+def _streams(standing: dict[bytes, list[_Said]]) -> set[str]:
+    return {one.stream for said in standing.values() for one in said if one.stream}
+
+
 def _store(database: Database, batch: Batch, lessons: list[tuple[int, Entry]]) -> int:
     batch_id = batch.id
     if batch_id is None:
-        [(batch_id,)] = database.rows("SELECT COALESCE(MAX(id), 0) + 1 FROM batches")
-        values = (batch_id, time.time(), batch.person, batch.how)
-        database.rows("INSERT INTO batches VALUES (?, ?, ?, ?)", values)
-    database.each(
-        "INSERT INTO lessons VALUES (?, ?, ?, ?, ?, NULL)",
-        [(lesson, batch_id, e.identity, e.label, e.verdict) for lesson, e in lessons],
+        batch_id = database.value("SELECT COALESCE(MAX(id), 0) + 1 FROM batches")
+        database.insert("batches", [(batch_id, time.time(), batch.person, batch.how)])
+    database.insert(
+        "lessons",
+        [
+            (n, batch_id, e.identity, e.label, e.verdict, None, int(e.inferred), 0, e.stream)
+            for n, e in lessons
+        ],
     )
     labelled = [(lesson, entry) for lesson, entry in lessons if entry.label]
-    database.each("INSERT INTO extracts VALUES (?, ?)", [(n, e.extract) for n, e in labelled])
-    database.each("INSERT INTO features VALUES (?, ?)", [(n, e.features) for n, e in labelled])
-    return int(batch_id)
+    database.insert("extracts", [(n, e.extract) for n, e in labelled])
+    database.insert("features", [(n, e.features) for n, e in labelled])
+    return batch_id
 
 
-def _append(database: Database, changes: list[tuple[bytes, _Said | None]], refit: bool) -> None:
+def _settle(
+    database: Database,
+    standing: dict[bytes, list[_Said]],
+    before: dict[bytes, _Said | None],
+    streams: set[str],
+    refit: bool = False,
+) -> list[disputes.Turnabout]:
+    """Work out what follows from lessons that were given or struck, and append the changes."""
+    if turned := disputes.reconsider(database, streams):
+        others = _standing(database, {one.identity for one in turned} - standing.keys())
+        before = before | {identity: _in_force(said) for identity, said in others.items()}
+        database.each("UPDATE lessons SET personal = ? WHERE id = ?", [t[:2] for t in turned])
+        standing = standing | _standing(database, [one.identity for one in turned])
+    tastes = {s for (s,) in database.rows("SELECT stream FROM lessons WHERE personal = 1")}
+    if turned or not tastes.isdisjoint(streams):
+        roster.revise(database)
+    changes = []
+    for identity, said in standing.items():
+        old, new = before.get(identity), _in_force(said)
+        if old != new:
+            changes.append((identity, new and new.lesson, new and new.label))
+            # Counts can be taken back one by one, but a lesson's mark on the correction cannot.
+            refit |= bool(old and old.label) and not (new and new.label)
+    append_changes(database, changes, refit)
+    return turned
+
+
+def append_changes(
+    database: Database, changes: Sequence[tuple[bytes, object, object]], refit: bool
+) -> None:
+    """Each gives a message's identity, and the lesson and label that it now has."""
     if not changes:
         return
     [(last, fitted, lessons)] = database.rows("SELECT position, fitted, fitted_lessons FROM state")
     stamp = time.time_ns()
-    rows = [
-        (position, stamp, identity, said and said.lesson, said and said.label)
-        for position, (identity, said) in enumerate(changes, last + 1)
-    ]
-    database.each("INSERT INTO changes VALUES (?, ?, ?, ?, ?, NULL)", rows)
-    database.each(
-        "UPDATE changes SET ended = ?1 WHERE identity = ?2 AND ended IS NULL AND position < ?1",
-        [(row[0], row[2]) for row in rows],
+    positions = {change[0]: position for position, change in enumerate(changes, last + 1)}
+    ending = database.among(
+        "SELECT identity, position FROM changes WHERE ended IS NULL AND identity IN ({})", positions
     )
-    database.rows("UPDATE state SET position = ?, stamp = ?", (last + len(rows), stamp))
-    growth = (last + len(rows) - fitted) / max(lessons, 1)
+    database.each(
+        "UPDATE changes SET ended = ? WHERE position = ?",
+        [(positions[identity], position) for identity, position in ending],
+    )
+    database.insert("changes", [(positions[one[0]], stamp, *one, None) for one in changes])
+    database.rows("UPDATE state SET position = ?, stamp = ?", (last + len(changes), stamp))
+    growth = (last + len(changes) - fitted) / max(lessons, 1)
     if refit or growth > _GROWTH or (growth > _ONE_SIDED_GROWTH and _is_one_sided(database)):
         request_fit(database)
 

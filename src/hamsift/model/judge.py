@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from itertools import repeat
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from hamsift.mail.extract import Extract
 from hamsift.mail.message import Message, read
 from hamsift.model import caution, scoring, starter
 from hamsift.model.features import Features, featurize, name_features
+from hamsift.model.rules import TEAM, Rulebook
 from hamsift.model.table import HAM, SPAM, Table
 from hamsift.text.fold import fold
 
@@ -22,6 +24,7 @@ class Verdict(NamedTuple):
     log_odds: float
     cut: float  # the log-odds from which this message counts as spam
     notes: tuple[str, ...]  # what kept the message from being read whole
+    reason: str = ""  # what overruled the score, if anything did
 
 
 class Clue(NamedTuple):
@@ -45,8 +48,10 @@ class Explanation(NamedTuple):
 class Judge:
     """Judges by one table. It needs no ledger, so worker processes can share it."""
 
-    def __init__(self, table: Table, use_starter: bool, spam_cut: float, ham_cut: float) -> None:
-        self.table = table
+    def __init__(
+        self, table: Table, rulebook: Rulebook, use_starter: bool, spam_cut: float, ham_cut: float
+    ) -> None:
+        self.table, self._rulebook = table, rulebook
         self._starter = starter.load() if use_starter else None
         self._spam_cut, self._ham_cut = log_odds_of(spam_cut), log_odds_of(ham_cut)
 
@@ -54,9 +59,17 @@ class Judge:
     def ready(self) -> bool:
         return caution.is_ready(self.table)
 
-    def verdicts(self, messages: list[Message]) -> list[Verdict]:
+    def verdicts(
+        self, messages: list[Message], persons: Iterable[str] | None = None
+    ) -> list[Verdict]:
+        """`persons` names each message's recipient, where their own rules and taste count."""
         notes = [tuple(m.limits) if m.head else (*m.limits, NOT_MAIL) for m in messages]
-        return self.decide(featurize(messages), notes)
+        verdicts = self.decide(featurize(messages), notes)
+        rulings = map(self._rulebook.ruling, messages, persons or repeat(TEAM))
+        return [
+            verdict._replace(verdict=ruling[0], reason=ruling[1]) if ruling else verdict
+            for verdict, ruling in zip(verdicts, rulings, strict=True)
+        ]
 
     def decide(self, features: Features, notes: Iterable[tuple[str, ...]]) -> list[Verdict]:
         found = scoring.scores(self.table, features, self._starter)
@@ -70,7 +83,7 @@ class Judge:
         columns = (column.tolist() for column in (names, probabilities, scores, cuts))
         return list(map(Verdict, *columns, notes))
 
-    def explain(self, extract: Extract, most: int) -> Explanation:
+    def explain(self, extract: Extract, most: int, person: str = TEAM) -> Explanation:
         message, shown = read(extract), read(extract, whole=True)
         features = featurize([message])
         shares = scoring.contributions(self.table, features, self._starter)
@@ -81,7 +94,7 @@ class Judge:
             for index in np.argsort(-np.abs(shares), kind="stable")[:most].tolist()
             if shares[index]
         ]
-        verdict = self.verdicts([message])[0]
+        verdict = self.verdicts([message], [person])[0]
         remainder = verdict.log_odds - math.fsum(clue.contribution for clue in clues)
         text, disguises = fold("\n".join([shown.subject, *shown.texts]).replace("\r", ""))
         signs = [*disguises, *(["hidden text"] if shown.hidden else [])]

@@ -1,0 +1,56 @@
+"""A filter for a daemon, whose verdicts never wait for the ledger."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from hamsift.errors import LedgerError
+from hamsift.filter import Filter
+from hamsift.home import Home
+from hamsift.ledger.database import Database
+from hamsift.progress import silent
+from hamsift.settings import Settings
+from hamsift.store import Knowledge, Store
+
+_PATIENCE_SECONDS = 0.1
+
+
+class LiveFilter(Filter):
+    """It judges by what it knew when `follow` was last called, and leaves full fits to others."""
+
+    def __init__(self, home: Home, settings: Settings) -> None:
+        self._start(home, settings, silent)
+        # A connection of its own, since the other may be waiting for its turn to write.
+        self._following = Store(home, settings.ledger, silent)
+        self._follow_lock = threading.Lock()
+        self._known: Knowledge | None = None
+
+    @property
+    def outage(self) -> str:
+        return self._following.outage
+
+    def follow(self) -> None:
+        with self._follow_lock:
+            self._known = self._following.knowledge(live=True)
+
+    def knowledge(self) -> Knowledge:
+        if self._known is None:
+            raise LedgerError("the model is not loaded yet")
+        return self._known
+
+    @contextmanager
+    def ledger_if_free(self) -> Iterator[Database]:
+        """For writes that can as well be tried again later."""
+        with self._follow_lock:
+            database = self._following.for_writing().database
+            database.wait_at_most(_PATIENCE_SECONDS)
+            yield database
+
+    def _changed(self) -> None:
+        with suppress(LedgerError):  # the change is stored, and the next `follow` will find it
+            self.follow()
+
+    def close(self) -> None:
+        super().close()
+        with self._follow_lock:
+            self._following.close()

@@ -6,7 +6,17 @@ import sys
 import click
 
 from hamsift import __version__
-from hamsift.cli import arithmetic, data, evaluating, judging, keeping, teaching
+from hamsift.cli import (
+    accounts,
+    arithmetic,
+    data,
+    evaluating,
+    judging,
+    keeping,
+    serving,
+    teaching,
+    team,
+)
 from hamsift.cli.options import home_option
 from hamsift.cli.output import note, plain
 from hamsift.errors import HamsiftError
@@ -23,6 +33,7 @@ def hamsift() -> None:
 
     \b
     Examples:
+      hamsift account add && hamsift serve
       hamsift learn spam ~/Maildir/.Junk
       hamsift learn ham ~/Maildir/.Archive
       hamsift sort ~/Maildir --dry-run
@@ -30,8 +41,9 @@ def hamsift() -> None:
     """
 
 
-for command in (*judging.COMMANDS, *teaching.COMMANDS, *keeping.COMMANDS, *evaluating.COMMANDS):
-    hamsift.add_command(home_option(command))
+for module in (judging, teaching, keeping, evaluating, serving, accounts, team):
+    for command in module.COMMANDS:
+        hamsift.add_command(home_option(command))
 for command in (*data.COMMANDS, *arithmetic.COMMANDS):
     hamsift.add_command(command)
 

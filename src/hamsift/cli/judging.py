@@ -8,8 +8,15 @@ from typing import TYPE_CHECKING
 import click
 
 from hamsift.cli import output
-from hamsift.cli.options import dry_run_option, json_option, open_filter, paths_or_input
-from hamsift.cli.output import counted, percent, plain, verdict_fields
+from hamsift.cli.options import (
+    dry_run_option,
+    json_option,
+    open_filter,
+    paths_or_input,
+    person_option,
+)
+from hamsift.cli.output import counted, plain, verdict_fields
+from hamsift.wording import percent
 
 if TYPE_CHECKING:
     from hamsift.filter import Filter
@@ -22,8 +29,9 @@ _HEADING = "VERDICT  P(SPAM)  MESSAGE"
 @click.command()
 @click.argument("paths", metavar="PATH...", nargs=-1)
 @click.option("--exit-status", is_flag=True, help="Exit with 1 if any message is spam.")
+@person_option
 @json_option
-def check(paths: tuple[str, ...], exit_status: bool, as_json: bool) -> int:
+def check(paths: tuple[str, ...], exit_status: bool, person: str, as_json: bool) -> int:
     """Judge mail as spam, unsure or ham.
 
     A PATH is a message, a folder, a Maildir, an mbox, an index, or - for standard input.
@@ -39,7 +47,7 @@ def check(paths: tuple[str, ...], exit_status: bool, as_json: bool) -> int:
     mailbag = Mailbag(paths_or_input(paths))
     totals: Counter[str] = Counter()
     with open_filter(progress=not sys.stdout.isatty()) as spam_filter:
-        for verdicts in spam_filter.check_mail(mailbag):
+        for verdicts in spam_filter.check_mail(mailbag, person=person):
             if as_json:
                 lines = [json.dumps(verdict_fields(*judged)) for judged in verdicts]
             else:
@@ -58,8 +66,9 @@ def check(paths: tuple[str, ...], exit_status: bool, as_json: bool) -> int:
 @click.command()
 @click.argument("paths", metavar="PATH", nargs=-1)
 @click.option("--top", type=click.IntRange(0), default=15, help="How many terms to show (15).")
+@person_option
 @json_option
-def explain(paths: tuple[str, ...], top: int, as_json: bool) -> None:
+def explain(paths: tuple[str, ...], top: int, person: str, as_json: bool) -> None:
     """Show the terms that decided a verdict.
 
     Their contributions and the remainder add up to the log-odds. Above 0 is toward spam.
@@ -74,7 +83,7 @@ def explain(paths: tuple[str, ...], top: int, as_json: bool) -> None:
     mailbag = Mailbag(paths_or_input(paths))
     with open_filter() as spam_filter:
         for _, mail in mailbag:
-            explanation = spam_filter.explain(mail.raw, top)
+            explanation = spam_filter.explain(mail.raw, top, person=person)
             if as_json:
                 fields = explanation._asdict() | verdict_fields(mail.source, explanation.verdict)
                 output.print_json(fields | {"clues": [c._asdict() for c in explanation.clues]})
@@ -145,7 +154,8 @@ def sort(maildir: str, junk: str, dry_run: bool, as_json: bool) -> None:
 
 
 def _row(source: str, verdict: "Verdict") -> str:
-    notes = f"  ({'; '.join(verdict.notes)})" if verdict.notes else ""
+    remarks = (verdict.reason, *verdict.notes) if verdict.reason else verdict.notes
+    notes = f"  ({plain('; '.join(remarks))})" if remarks else ""
     return (
         f"{_VERDICTS[verdict.verdict]}  {percent(verdict.probability):>7}  {plain(source)}{notes}"
     )
@@ -170,6 +180,8 @@ def _warn_if_unready(spam_filter: "Filter") -> None:
     from hamsift.readiness import readiness
 
     judge = spam_filter.judge()
+    if spam_filter.outage:
+        output.note(f"Note: judged by the lessons known so far; {plain(spam_filter.outage)}")
     if not judge.ready:
         state = readiness(judge.table.spam, judge.table.ham, spam_filter.settings.starter)
         output.note(f"Note: {state.advice}")

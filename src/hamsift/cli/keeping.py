@@ -24,10 +24,12 @@ def status(as_json: bool) -> None:
         found = upkeep.status(spam_filter)
     home = Home(chosen_home()).folder
     last = output.moment(found.last_lesson) if found.last_lesson else None
+    accounts = list(map(output.account_fields, found.accounts))
     if as_json:
         counts = {"home": home, "spam": found.spam, "ham": found.ham, "last_lesson": last}
         state = {"readiness": found.readiness.level, "advice": found.readiness.advice}
-        output.print_json(counts | state | {"starter_share": found.starter_share})
+        rest = {"starter_share": found.starter_share, "accounts": accounts}
+        output.print_json(counts | state | rest)
         return
     starter = f"on, at {found.starter_share:.0%} of its weight" if found.starter_share else "off"
     click.echo(f"Home         {plain(home)}")
@@ -35,6 +37,8 @@ def status(as_json: bool) -> None:
     click.echo(f"Last lesson  {last or 'none'}")
     click.echo(f"Starter      {starter}")
     click.echo(f"Readiness    {found.readiness.level}. {found.readiness.advice}")
+    for account in accounts:
+        click.echo(f"Account      {plain(account['name'])}: {plain(account['state'])}")
 
 
 @click.command()

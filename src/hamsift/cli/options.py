@@ -32,6 +32,9 @@ home_option = click.option(
     help="Where the filter lives. Default: HAMSIFT_HOME, else your data directory.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+person_option = click.option(
+    "--for", "person", metavar="NAME", default="", help="For this member, and not the team."
+)
 dry_run_option = click.option("--dry-run", is_flag=True, help="Only show what would be done.")
 
 

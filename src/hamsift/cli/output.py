@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from itertools import count
@@ -13,6 +14,8 @@ import click
 from hamsift.errors import InputError
 
 if TYPE_CHECKING:
+    from hamsift.filter import Filter
+    from hamsift.ledger.mailboxes import Account
     from hamsift.mail.sources import Mailbag
     from hamsift.model.judge import Verdict
 
@@ -57,14 +60,32 @@ def verdict_fields(source: str, verdict: "Verdict") -> dict[str, Any]:
         "probability": verdict.probability,
         "log_odds": verdict.log_odds,
         "notes": verdict.notes,
+        "reason": verdict.reason,
     }
 
 
-def percent(probability: float) -> str:
-    """Never rounded to a certainty that the model does not have."""
-    if probability > 0.999 or probability < 0.001:
-        return ">99.9%" if probability > 0.5 else "<0.1%"
-    return f"{probability:.1%}"
+def account_fields(account: "Account") -> dict[str, Any]:
+    swept = moment(account.swept) if account.swept else None
+    state = f"FAILING: {account.fault}" if account.fault else f"swept {swept}"
+    if not account.learned:
+        state = "learning, or broken off: `hamsift account add` goes on"
+    fields = {"name": account.name, "person": account.person, "swept": swept}
+    return fields | {"fault": account.fault or None, "state": state}
+
+
+def state_of(spam_filter: "Filter") -> str:
+    from hamsift import upkeep
+
+    status = upkeep.status(spam_filter)
+    advice = "" if status.readiness.level == "ready" else f" {status.readiness.advice}"
+    return f"It knows {status.spam:,} spam and {status.ham:,} ham.{advice}"
+
+
+def table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """Empty if there are no rows."""
+    widths = [max(map(len, column)) for column in zip(heading, *rows, strict=True)]
+    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in (heading, *rows))
+    return "\n".join(lines) if rows else ""
 
 
 def finish_reading(mailbag: "Mailbag") -> None:

@@ -64,9 +64,11 @@ def _judge(raw: bytes, arguments: list[str], writer: int) -> NoReturn:
             os.dup2(nowhere, descriptor)
         try:
             from hamsift.filter import Filter
+            from hamsift.mail.extract import extract
+            from hamsift.mail.identity import identify
 
             with Filter(_home(arguments)) as spam_filter:
-                headers = spam_headers(spam_filter.check(raw))
+                headers = spam_headers(spam_filter.check(raw), identify(raw, extract(raw)))
                 if not spam_filter.judge().ready:  # as with a slip in the home's path
                     headers.append(("X-Spam-Note", "too few lessons: see `hamsift status`"))
             reply = "\n".join(f"{name}:{value}" for name, value in headers)

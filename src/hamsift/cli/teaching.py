@@ -38,12 +38,14 @@ def _selecting(command: Callable[..., None]) -> Callable[..., None]:
 @click.command()
 @click.argument("arguments", metavar="spam|ham PATH...", nargs=-1)
 @click.option("--index", metavar="FILE", multiple=True, help="Lines of 'spam PATH' or 'ham PATH'.")
+@click.option("--identity", metavar="HEX", multiple=True, help="From the daemon's history.")
 @_attached_option
 @_by_option
 @json_option
 def learn(
     arguments: tuple[str, ...],
     index: tuple[str, ...],
+    identity: tuple[str, ...],
     attached: bool,
     by: str | None,
     as_json: bool,
@@ -63,26 +65,35 @@ def learn(
     from hamsift import upkeep
     from hamsift.mail.sources import Mailbag
 
+    if identity and (index or attached or len(arguments) > 1):
+        raise click.UsageError("--identity names the message: `learn spam|ham --identity HEX`")
     if index and arguments:
         raise click.UsageError("an index has its own labels: give either --index or spam|ham PATH")
     if index:
         mailbag = Mailbag(index, labelled=True)
     elif arguments and arguments[0].lower() in ("spam", "ham"):
-        mailbag = Mailbag(paths_or_input(arguments[1:]), arguments[0].lower())
+        mailbag = Mailbag(() if identity else paths_or_input(arguments[1:]), arguments[0].lower())
     else:
         raise click.UsageError("say what the mail is: `learn spam PATH...` or `learn ham PATH...`")
     with open_filter() as spam_filter:
         how = "learn --index" if index else "learn --attached" if attached else "learn"
-        receipt = spam_filter.learn_mail(mailbag, by=by, how=how, attached=attached)
-        status = upkeep.status(spam_filter)
+        if identity:
+            from hamsift import journal
+
+            found = [journal.latest(spam_filter, one) for one in identity]
+            receipt = journal.teach(spam_filter, found, arguments[0].lower(), by, how)
+        else:
+            receipt = spam_filter.learn_mail(mailbag, by=by, how=how, attached=attached)
+        status, state = upkeep.status(spam_filter), output.state_of(spam_filter)
     counts = {"new": receipt.new, "relabelled": receipt.relabelled, "known": receipt.known}
     counts["skipped"] = mailbag.tally.reasons.total()
     if as_json:
         output.print_json(counts | {"batch": receipt.batch, "readiness": status.readiness.level})
-    elif mailbag.tally.found.total():
+    elif identity or mailbag.tally.found.total():
         click.echo("Learned: " + ", ".join(f"{n:,} {name}" for name, n in counts.items()) + ".")
-        advice = "" if status.readiness.level == "ready" else f" {status.readiness.advice}"
-        click.echo(f"It knows {status.spam:,} spam and {status.ham:,} ham.{advice}")
+        if receipt.personal:
+            click.echo(f"Others read {receipt.personal:,} of them, so those count for you alone.")
+        click.echo(state)
     output.finish_reading(mailbag)
 
 
@@ -181,15 +192,15 @@ def undo(dry_run: bool, as_json: bool, **selection: Any) -> None:
 
 
 def _table(found: list["Lesson"]) -> str:
-    rows = [("LESSON", "BATCH", "WHEN", "WHO", "HOW", "LABEL", "SUBJECT")]
+    rows = []
     for lesson in found:
-        state = "" if lesson.state == "current" else f" ({lesson.state})"
+        remarks = ["inferred"] * lesson.inferred + ["personal"] * lesson.personal
+        remarks += [lesson.state] * (lesson.state != "current")
+        label = (lesson.label or "none") + f" ({', '.join(remarks)})" * bool(remarks)
         when = output.moment(lesson.time)[:16].replace("T", " ")
         who, subject = plain(lesson.person, 30), plain(lesson.subject, 50)
-        label = f"{lesson.label or 'none'}{state}"
         rows.append((str(lesson.id), str(lesson.batch), when, who, lesson.how, label, subject))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return output.table(("LESSON", "BATCH", "WHEN", "WHO", "HOW", "LABEL", "SUBJECT"), rows)
 
 
 COMMANDS = (learn, forget, lessons, undo)

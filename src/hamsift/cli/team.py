@@ -1,0 +1,180 @@
+"""token and rule."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import click
+
+from hamsift.cli import output
+from hamsift.cli.options import home_option, json_option, open_filter, person_option
+from hamsift.cli.output import counted, plain
+from hamsift.errors import InputError
+
+if TYPE_CHECKING:
+    from hamsift.filter import Filter
+
+
+@click.group()
+def token() -> None:
+    """Issue and revoke sign-in links and API tokens.
+
+    \b
+    Examples:
+      hamsift token add sales@example.org
+      hamsift token add postmaster --admin
+      hamsift token revoke sales@example.org
+    """
+
+
+@token.command("add")
+@click.argument("name")
+@click.option("--admin", is_flag=True, help="It sees everyone's mail and sets the team's rules.")
+@click.option("--address", metavar="ADDRESS", multiple=True, help="Mail to this is theirs too.")
+@json_option
+@home_option
+def add_token(name: str, admin: bool, address: tuple[str, ...], as_json: bool) -> None:
+    """Make a token for the review page and the API. It is shown only now.
+
+    Without --admin, NAME becomes a member of the team, who sees only their own mail.
+    """
+    with open_filter() as spam_filter:
+        issued = issue(spam_filter, name, admin, address)
+    if as_json:
+        output.print_json(issued)
+    else:
+        click.echo(f"Token  {issued['token']}\nLink   {issued['link']}")
+
+
+@token.command("list")
+@json_option
+@home_option
+def list_tokens(as_json: bool) -> None:
+    """List who holds a token."""
+    with open_filter() as spam_filter:
+        team = spam_filter.knowledge().roster
+    rows = []
+    for one in team.tokens.values():
+        addresses = sorted(a for a, owner in team.members.items() if owner == one.person)
+        issued = output.moment(one.time)
+        if as_json:
+            fields = {"name": one.person, "admin": bool(one.admin), "issued": issued}
+            output.print_json(fields | {"addresses": addresses})
+        role = "admin" if one.admin else "member"
+        rows.append((one.person, role, issued[:10], " ".join(a for a in addresses if "@" in a)))
+    if not as_json:
+        click.echo(output.table(("NAME", "ROLE", "ISSUED", "ADDRESSES"), rows) or "No tokens.")
+
+
+@token.command()
+@click.argument("name")
+@json_option
+@home_option
+def revoke(name: str, as_json: bool) -> None:
+    """Revoke all of NAME's tokens, which signs them out."""
+    from hamsift.ledger import roster
+
+    with open_filter() as spam_filter, spam_filter.ledger(changing=True) as database:
+        revoked = roster.revoke_tokens(database, roster.name_of(name))
+    if not revoked:
+        raise InputError(f"{name} holds no token (see `hamsift token list`)")
+    if as_json:
+        output.print_json({"revoked": revoked})
+    else:
+        click.echo(f"Revoked {counted(revoked, 'token')}.")
+
+
+def issue(
+    spam_filter: "Filter", name: str, admin: bool, addresses: Iterable[str] = ()
+) -> dict[str, object]:
+    from hamsift.ledger import roster
+    from hamsift.serve.presence import page_url
+
+    assert spam_filter.home
+    url, own = (
+        page_url(spam_filter.home, spam_filter.settings),
+        list(map(roster.name_of, addresses)),
+    )
+    person = roster.name_of(name)
+    person = spam_filter.knowledge().roster.members.get(person, person)
+    with spam_filter.ledger(changing=True) as database:
+        if own or not admin:
+            roster.add_member(database, person, own)
+        secret = roster.issue_token(database, person, admin)
+    return {"name": person, "admin": admin, "token": secret, "link": f"{url}/signin/{secret}"}
+
+
+@click.group()
+def rule() -> None:
+    """Allow or block mail by its sender's address or domain.
+
+    \b
+    Examples:
+      hamsift rule allow example.org billing@example.com
+      hamsift rule block news@example.net --for sales@example.org
+      hamsift rule remove example.org
+    """
+
+
+_patterns = click.argument("patterns", metavar="ADDRESS|DOMAIN...", nargs=-1, required=True)
+
+
+@rule.command()
+@_patterns
+@person_option
+@json_option
+@home_option
+def allow(patterns: tuple[str, ...], person: str, as_json: bool) -> None:
+    """Never junk their mail, unless it fails DMARC."""
+    with open_filter() as spam_filter:
+        spam_filter.add_rules("allow", patterns, person=person)
+    _done("Set", len(patterns), as_json)
+
+
+@rule.command()
+@_patterns
+@person_option
+@json_option
+@home_option
+def block(patterns: tuple[str, ...], person: str, as_json: bool) -> None:
+    """Always junk their mail."""
+    with open_filter() as spam_filter:
+        spam_filter.add_rules("block", patterns, person=person)
+    _done("Set", len(patterns), as_json)
+
+
+@rule.command()
+@_patterns
+@person_option
+@json_option
+@home_option
+def remove(patterns: tuple[str, ...], person: str, as_json: bool) -> None:
+    """Leave their mail to the score again."""
+    with open_filter() as spam_filter:
+        missing = [one for one in patterns if not spam_filter.remove_rule(one, person=person)]
+    if missing:
+        raise InputError(f"{person or 'the team'} has no rule for {missing[0]}")
+    _done("Removed", len(patterns), as_json)
+
+
+@rule.command("list")
+@json_option
+@home_option
+def list_rules(as_json: bool) -> None:
+    """List the rules."""
+    with open_filter() as spam_filter:
+        rules = spam_filter.rules()
+    for one in rules if as_json else ():
+        output.print_json(one._asdict())
+    if not as_json:
+        rows = [(one.action, plain(one.pattern), one.person or "the team") for one in rules]
+        click.echo(output.table(("ACTION", "SENDER", "FOR"), rows) or "No rules.")
+
+
+def _done(verb: str, rules: int, as_json: bool) -> None:
+    if as_json:
+        output.print_json({verb.lower(): rules})
+    else:
+        click.echo(f"{verb} {counted(rules, 'rule')}.")
+
+
+COMMANDS = (token, rule)

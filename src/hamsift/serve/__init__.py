@@ -1,0 +1,1 @@
+"""The daemon: milter, spamd and HTTP in worker processes, under a supervisor."""

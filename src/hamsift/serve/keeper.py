@@ -1,0 +1,38 @@
+"""The process that does the slow work: full fits, snapshots and expiry."""
+
+import os
+import time
+from collections.abc import Callable
+
+from hamsift.filter import Filter
+from hamsift.home import Home
+from hamsift.ledger import history
+from hamsift.serve.log import Trouble, described
+from hamsift.serve.metrics import Metrics
+
+_PAUSE_SECONDS, _EXPIRY_SECONDS, _SNAPSHOT_SECONDS = 0.1, 5, 60
+
+
+def keep(home: Home, _metrics: Metrics, going_on: Callable[[], bool]) -> None:
+    os.nice(3)
+    trouble = Trouble("upkeep")
+    next_expiry = next_snapshot = 0.0
+    with Filter(home.folder) as spam_filter:
+        settings = spam_filter.settings
+        while going_on():
+            now = time.monotonic()
+            try:
+                with spam_filter.ledger() as database:
+                    spam_filter.knowledge()  # which does a full fit if one is due, and shares it
+                    if now > next_expiry:
+                        room = settings.history_megabytes * 1_000_000
+                        history.expire(database, settings.history_days, room)
+                        next_expiry = now + max(_EXPIRY_SECONDS, 50 * (time.monotonic() - now))
+                if now > next_snapshot or not os.path.exists(home.table):
+                    spam_filter.publish()
+                    next_snapshot = now + _SNAPSHOT_SECONDS
+                trouble.note("")
+            except Exception as error:
+                trouble.note(described(error))
+                time.sleep(1)
+            time.sleep(_PAUSE_SECONDS)

@@ -1,0 +1,89 @@
+"""A process that answers on every listener."""
+
+import asyncio
+import gc
+import socket
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+
+import uvloop
+
+from hamsift.home import Home
+from hamsift.live import LiveFilter
+from hamsift.serve.addresses import address_of
+from hamsift.serve.clerk import Clerk
+from hamsift.serve.floor import Floor
+from hamsift.serve.log import described
+from hamsift.serve.metrics import Metrics
+from hamsift.serve.milter import Milter
+from hamsift.serve.spamd import Spamd
+from hamsift.settings import Settings
+
+GRACE_SECONDS = 20
+_ROUND_SECONDS = 0.1
+
+
+def work(
+    home: Home,
+    settings: Settings,
+    listeners: dict[str, socket.socket],
+    metrics: Metrics,
+    going_on: Callable[[], bool],
+) -> None:
+    sys.setswitchinterval(0.001)  # so that a page or a lesson holds up no verdict for long
+    spam_filter = LiveFilter(home, settings)
+    clerk = Clerk(spam_filter, metrics)
+    clerk.follow()
+    clerk.start()
+    try:
+        uvloop.run(_serve(spam_filter, clerk, listeners, metrics, going_on))
+    finally:
+        clerk.finish()
+
+
+async def _serve(
+    spam_filter: LiveFilter,
+    clerk: Clerk,
+    listeners: dict[str, socket.socket],
+    metrics: Metrics,
+    going_on: Callable[[], bool],
+) -> None:
+    loop = asyncio.get_running_loop()
+    loop.set_exception_handler(
+        lambda _, context: clerk.lines.append(
+            described(context["exception"]) if "exception" in context else context["message"]
+        )
+    )
+    floor = Floor(spam_filter, clerk, metrics)
+    servers = []
+    for name, listener in listeners.items():
+        start = loop.create_unix_server if listener.family == socket.AF_UNIX else loop.create_server
+        protocol = _protocol(name, floor, listener)
+        servers.append(await start(protocol, sock=listener, backlog=socket.SOMAXCONN))
+    gc.freeze()
+    while going_on():
+        floor.make_round()
+        await asyncio.sleep(_ROUND_SECONDS)
+
+    for server in servers:
+        server.close()
+    floor.closing = True
+    end = time.monotonic() + GRACE_SECONDS
+    while True:
+        await asyncio.sleep(_ROUND_SECONDS / 2)
+        floor.make_round()
+        for seat in list(floor.seats):
+            seat.client.wind_up()
+        if not floor.seats or time.monotonic() > end:
+            return
+
+
+def _protocol(name: str, floor: Floor, listener: socket.socket) -> Callable[[], asyncio.Protocol]:
+    if name != "http":
+        return partial(Milter if name == "milter" else Spamd, floor)
+    from hamsift.serve import api, http
+
+    app = api.create_app(floor, [address_of(listener).host])
+    return partial(http.Http, floor, *http.configure(floor, app))

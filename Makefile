@@ -8,7 +8,7 @@ run: $(VENV)/installed
 	@PATH="$(BIN):$$PATH" sh examples/tour.sh
 
 test: $(VENV)/installed-dev
-	"$(BIN)/pytest"
+	"$(BIN)/pytest" --numprocesses 2
 
 lint: $(VENV)/installed-dev
 	"$(BIN)/ruff" check .

@@ -1,20 +1,21 @@
 import json
 import os
+import re
 import shutil
 import subprocess
-import sys
-from pathlib import Path
+from contextlib import ExitStack
 
 import pytest
+import servers
 import synthetic
 from hypothesis import settings
+from servers import PROGRAM, ROOT
 
-from hamsift import Filter
+from hamsift import Filter, upkeep
+from hamsift.home import Home
 
 settings.register_profile("quick", max_examples=100, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
-
-PROGRAM = str(Path(sys.executable).with_name("hamsift"))
 
 
 @pytest.fixture(autouse=True)
@@ -35,10 +36,82 @@ def trained_once(tmp_path_factory):
 
 
 @pytest.fixture
-def trained(home, trained_once):
+def trained(request, home, trained_once):
     """The home, with 300 lessons of each label."""
-    shutil.copytree(trained_once, home)
+    if "each_ledger" in request.fixturenames and request.getfixturevalue("each_ledger"):
+        upkeep.restore(Home(home), str(trained_once / "ledger.sqlite"))
+    else:
+        shutil.copytree(trained_once, home, dirs_exist_ok=True)
     return home
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)])
+def each_ledger(request, home, configure):
+    """Runs the test on both kinds of ledger. Gives the URL, or "" for SQLite."""
+    if request.param == "sqlite":
+        return ""
+    url = request.getfixturevalue("postgres").new_url()
+    configure(ledger=url)
+    return url
+
+
+@pytest.fixture
+def configure(home):
+    def add(folder=home, **settings):
+        folder.mkdir(0o700, exist_ok=True)
+        with (folder / "hamsift.toml").open("a") as file:
+            file.writelines(f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
+
+    return add
+
+
+@pytest.fixture
+def serve(home):
+    """Starts a daemon, which is stopped after the test and must have met no bug."""
+    daemons = []
+
+    def start(*options, folder=home, **how):
+        daemons.append(servers.Daemon(folder, *options, **how))
+        return daemons[-1]
+
+    yield start
+    for daemon in daemons:
+        daemon.stop()
+        print(daemon.log[-5000:])
+    assert not any(re.search(r"Traceback|\w at \w+\.py:", daemon.log) for daemon in daemons)
+
+
+@pytest.fixture(scope="session")
+def postgres(needs):
+    needs("initdb")
+    with servers.open_folder() as folder:
+        server = servers.Postgres(folder)
+        yield server
+        server.stop()
+
+
+@pytest.fixture(scope="session")
+def dovecots(needs):
+    """Gives a Dovecot with all its capabilities, or with just those named."""
+    needs("dovecot", root=True)
+    needs("sievec")
+    [sieve] = blocks("docs/mail-servers.md", "sieve")
+    started = {}
+    with ExitStack() as stack:
+
+        def get(capabilities=""):
+            if capabilities not in started:
+                folder = stack.enter_context(servers.open_folder())
+                started[capabilities] = servers.Dovecot(folder, capabilities, sieve)
+                stack.callback(started[capabilities].stop)
+            return started[capabilities]
+
+        yield get
+
+
+def blocks(page, language):
+    """The examples of a page of the manual."""
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
 class Run(subprocess.CompletedProcess):
@@ -73,12 +146,13 @@ def hamsift():
     return run
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def needs():
-    def find(program):
-        if path := shutil.which(program):
-            return path
-        stop = pytest.fail if os.environ.get("HAMSIFT_NO_SKIPS") else pytest.skip
-        return stop(f"{program} is not installed")
+    stop = pytest.fail if os.environ.get("HAMSIFT_NO_SKIPS") else pytest.skip
+
+    def find(program, root=False):
+        if root and os.geteuid() != 0:
+            stop(f"only root can start {program}")
+        return servers.find_program(program) or stop(f"{program} is not installed")
 
     return find

@@ -1,6 +1,7 @@
 """Seeded mail of made-up words. Spam and ham share most of their vocabulary, as real mail does."""
 
 import random
+import re
 
 _SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
 _generator = random.Random(1)
@@ -65,3 +66,21 @@ def write_maildir(folder, raws):
         (folder / name).mkdir(parents=True, exist_ok=True)
     write_folder(folder / "new", raws, ".M1P1.host")
     return folder
+
+
+def newsletter(number, to="team"):
+    """An issue of one mailing, which reads like ham."""
+    body = message("ham", 70_000 + number).partition(b"\n\n")[2]
+    head = (
+        f"Received: from mailer.news.example by mail.example.org for {to}\n"
+        f"From: Weekly <weekly@news.example>\nTo: {to}@example.org\n"
+        f"Message-ID: <{number}.{to}@news.example>\nList-Id: <weekly.news.example>\n"
+        f"Subject: The week, number {number}\n\n"
+    )
+    return head.encode() + body
+
+
+def sent_by(address, raw, *headers):
+    """The message with another From, and with headers put on top."""
+    changed = re.sub(rb"(?m)^From: .*", f"From: {address}".encode(), raw, count=1)
+    return "".join(f"{header}\n" for header in headers).encode() + changed

@@ -1,18 +1,12 @@
 """The manual's examples, run as they stand."""
 
-import re
 import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-
-ROOT = Path(__file__).parent.parent
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+from conftest import blocks
+from servers import ROOT
 
 
 @pytest.mark.parametrize(("page", "printed"), [("python.md", "ham"), ("toolkit.md", "['spam']")])

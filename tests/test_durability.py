@@ -44,24 +44,24 @@ def test_no_acknowledged_lesson_is_lost_to_kill_9(trained):
     assert sorted(file.name for file in trained.iterdir()) == ["ledger.sqlite", "table.bin"]
 
 
-def test_two_processes_learn_while_a_third_judges(trained):
+def test_two_processes_learn_while_a_third_judges(each_ledger, trained):
     ham = synthetic.messages("ham", 20, 5000)
     with learner(1000, 1100) as one, learner(1050, 1150) as other, Filter() as spam_filter:
         while one.poll() is None or other.poll() is None:
             assert {verdict.verdict for verdict in spam_filter.check_many(ham)} == {"ham"}
         assert (one.returncode, other.returncode) == (0, 0)
-        assert spam_filter.judge().table.spam == 450
+        assert upkeep.status(spam_filter).spam == 450
         assert upkeep.verify(spam_filter) == []
 
 
-def test_two_processes_can_start_a_home_at_once():
+def test_two_processes_can_start_a_home_at_once(each_ledger):
     with learner(0, 10) as one, learner(10, 20) as other:
         assert (one.wait(), other.wait()) == (0, 0)
     with Filter() as spam_filter:
         assert upkeep.status(spam_filter).spam == 20
 
 
-def test_threads_share_a_filter(trained):
+def test_threads_share_a_filter(each_ledger, trained):
     with Filter() as spam_filter, ThreadPoolExecutor(4) as pool:
 
         def learn_and_check(lesson):

@@ -1,6 +1,4 @@
-import sqlite3
 import time
-from contextlib import closing
 
 import pytest
 from hypothesis import given, settings
@@ -21,12 +19,12 @@ def counts(spam_filter):
     return upkeep.status(spam_filter)[:2]
 
 
-def sql(home, statement):
-    with closing(sqlite3.connect(home / "ledger.sqlite")) as connection, connection:
-        connection.execute(statement)
+def sql(statement):
+    with Filter() as spam_filter, spam_filter.ledger() as database:
+        database.rows(statement, [b"\0"] * statement.count("?"))
 
 
-def test_learning_twice_counts_once_and_a_new_label_replaces_the_old(trained):
+def test_learning_twice_counts_once_and_a_new_label_replaces_the_old(each_ledger, trained):
     with Filter() as spam_filter:
         assert spam_filter.learn(ONE, "spam").new == 1
         after_once = scores(spam_filter)
@@ -59,7 +57,7 @@ def test_after_any_history_a_rebuilt_home_equals_one_with_only_the_last_labels(h
         assert scores(used) == scores(fresh)
 
 
-def test_forgetting_takes_full_effect_without_a_rebuild(trained):
+def test_forgetting_takes_full_effect_without_a_rebuild(each_ledger, trained):
     with Filter() as spam_filter:
         before = scores(spam_filter)
         spam_filter.learn(PROBES[0], "ham")
@@ -68,7 +66,7 @@ def test_forgetting_takes_full_effect_without_a_rebuild(trained):
         assert scores(spam_filter) == before
 
 
-def test_undo_by_person_time_and_lesson(trained):
+def test_undo_by_person_time_and_lesson(each_ledger, trained):
     with Filter() as spam_filter:
         began = time.time()
         spam_filter.learn_many([(ONE, "spam"), (message("spam", 0), "ham")], by="Sales")
@@ -86,19 +84,23 @@ def test_undo_by_person_time_and_lesson(trained):
         assert counts(spam_filter) == (298, 300)
 
 
-def test_another_filter_on_the_same_home_follows_at_once_to_the_same_scores(trained):
+def test_another_filter_on_the_same_home_follows_at_once_to_the_same_scores(each_ledger, trained):
     with Filter() as teacher, Filter() as judge:
         before = scores(judge)
         for raw in PROBES[:5]:
             teacher.learn(raw, "ham")
+        time.sleep(0.5 * bool(each_ledger))  # a server is asked only twice a second
         assert before != scores(judge) == scores(teacher)
         teacher.undo()
+        time.sleep(0.5 * bool(each_ledger))
         assert scores(judge) == scores(teacher)
 
 
 @pytest.mark.parametrize("harm", ["missing", "short", "zeroed", "scrambled", "stale"])
-def test_a_bad_table_is_rebuilt(trained, harm):
+def test_a_bad_table_is_rebuilt(each_ledger, trained, harm):
     table = trained / "table.bin"
+    with Filter() as spam_filter:
+        spam_filter.publish()
     old = table.read_bytes()
     with Filter() as spam_filter:
         spam_filter.learn(PROBES[0], "ham")
@@ -117,23 +119,25 @@ def test_a_bad_table_is_rebuilt(trained, harm):
         assert scores(spam_filter) == right
 
 
-def test_verify_finds_a_small_flaw_and_rebuild_mends_it(trained):
+def test_verify_finds_a_small_flaw_and_rebuild_mends_it(each_ledger, trained):
+    with Filter() as spam_filter:
+        spam_filter.publish()
     with (trained / "table.bin").open("r+b") as table:
         table.seek(500_000)
         table.write(b"\x42" * 16)
     with Filter() as spam_filter:
         assert "table differs" in upkeep.verify(spam_filter)[0]
-        sql(trained, "UPDATE features SET data = x'00' WHERE lesson = 7")
+        sql("UPDATE features SET data = ? WHERE lesson = 7")
         assert "1 lessons have wrong features" in upkeep.verify(spam_filter)[0]
         spam_filter.rebuild()
         assert upkeep.verify(spam_filter) == []
 
 
-def test_features_of_another_version_are_worked_out_again(trained):
+def test_features_of_another_version_are_worked_out_again(each_ledger, trained):
     with Filter() as spam_filter:
         right = scores(spam_filter)
-    sql(trained, "UPDATE features SET data = x'00'")
-    sql(trained, "UPDATE feature_version SET version = -1")
+    sql("UPDATE features SET data = ?")
+    sql("UPDATE feature_version SET version = -1")
     (trained / "table.bin").unlink()
     with Filter() as spam_filter:
         assert scores(spam_filter) == right
@@ -151,10 +155,10 @@ def test_a_damaged_ledger_is_an_error_and_is_left_as_it_is(trained, content):
     assert (ledger.read_bytes() if ledger.exists() else None) == content
 
 
-def test_a_ledger_from_a_newer_version_is_refused(trained):
-    sql(trained, "UPDATE state SET format = 99")
+def test_a_ledger_from_a_newer_version_is_refused(each_ledger, trained):
+    sql("UPDATE state SET format = 99")
     with pytest.raises(LedgerError, match="newer hamsift"):
-        Filter()
+        Filter().check(ONE)
 
 
 def test_judging_creates_nothing_and_learning_creates_a_private_home(home):
@@ -179,7 +183,7 @@ def test_an_open_filter_follows_a_ledger_that_restore_has_replaced(trained, tmp_
         assert counts(spam_filter) == (301, 300)
 
 
-def test_a_message_taught_again_after_an_undo_counts_once_when_relabelled(trained):
+def test_a_message_taught_again_after_an_undo_counts_once_when_relabelled(each_ledger, trained):
     with Filter() as spam_filter:
         spam_filter.learn(ONE, "spam")
         spam_filter.undo()
@@ -187,3 +191,24 @@ def test_a_message_taught_again_after_an_undo_counts_once_when_relabelled(traine
         spam_filter.learn(ONE, "ham")
         table = spam_filter.judge().table
         assert (table.spam, table.ham) == (300, 301)
+
+
+def test_old_and_spent_lessons_expire(each_ledger, trained, configure):
+    configure(keep_lessons=100)
+    kept = [*lessons(99, 201), (ONE, "spam"), (message("ham", 9000), "ham")]
+    with Filter() as follower, Filter.in_memory() as fresh:
+        scores(follower)
+        with Filter() as spam_filter:
+            spam_filter.learn(PROBES[0], "spam")
+            spam_filter.undo()
+            spam_filter.learn_many(kept[-2:])
+        fresh.learn_many(kept)
+        time.sleep(0.5 * bool(each_ledger))
+        assert scores(follower) == scores(fresh)
+        assert len(follower.lessons()) == 201  # the undone one is kept for 90 days
+        sql("UPDATE changes SET stamp = 1 WHERE label IS NULL AND position < 603")
+        sql("UPDATE state SET tidied = 0")
+        follower.publish()
+        assert len(follower.lessons()) == 200
+        assert follower.database().value("SELECT COUNT(*) FROM extracts") == 200
+        assert upkeep.verify(follower) == []

@@ -19,7 +19,7 @@ FORGED = b"X-Spam-Flag: YES\nx-spam-status : Yes,\n\tscore=99\n"
 
 
 def unstamped(raw):
-    return re.sub(rb"(?m)^X-Spam-(?:Flag|Status|Level|Note): .*\n", b"", raw)
+    return re.sub(rb"(?m)^X-Spam-(?:Flag|Status|Level|Identity|Note): .*\n", b"", raw)
 
 
 def test_headers_for_spam_and_ham(hamsift, trained):

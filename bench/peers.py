@@ -3,11 +3,12 @@
 import email
 import http.client
 import json
+import os
 import socket
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -76,14 +77,15 @@ classifier "bayes" {{
   statfile {{ symbol = "BAYES_SPAM"; spam = true; }}
 }}
 worker "controller" {{ bind_socket = "{0}/rspamd"; count = 1; stats_path = "{0}/stats"; }}
+worker "normal" {{ bind_socket = "{0}/scanner"; count = 2; }}
 """
 
 
 class Rspamd:
     """Its Bayes classifier alone. Spam is whatever gets the BAYES_SPAM symbol."""
 
-    def __init__(self, address: str) -> None:
-        self._address = address
+    def __init__(self, folder: str) -> None:
+        self._address, self.scanner = f"{folder}/rspamd", f"{folder}/scanner"
 
     def learn(self, paths: Sequence[str], spam: Sequence[bool]) -> None:
         for path, one in zip(paths, spam, strict=True):
@@ -109,28 +111,41 @@ class Rspamd:
 
 
 @contextmanager
-def rspamd() -> Iterator[Peer]:
-    """Each server runs in an empty network namespace, so it can look nothing up."""
-    with TemporaryDirectory() as folder, ExitStack() as servers:
+def rspamd() -> Iterator[Rspamd]:
+    with TemporaryDirectory() as folder:
         Path(folder, "empty.lua").touch()
         Path(folder, "conf").write_text(_RSPAMD_CONFIG.format(folder))
-        for name, command in (
-            (
-                "redis",
-                ["redis-server", "--port", "0", "--save", "", "--unixsocket", f"{folder}/redis"],
-            ),
-            ("rspamd", ["rspamd", "--no-fork", "--insecure", "--config", f"{folder}/conf"]),
-        ):
-            isolated = ["unshare", "--net", "--map-root-user", *command]
-            log = servers.enter_context(Path(folder, f"{name}.out").open("w"))
-            server = servers.enter_context(subprocess.Popen(isolated, stdout=log, stderr=log))
-            servers.callback(server.terminate)
+        redis = ["redis-server", "--port", "0", "--save", "", "--unixsocket", f"{folder}/redis"]
+        scanner = ["rspamd", "--no-fork", "--insecure", "--config", f"{folder}/conf"]
+        with _server(redis, Path(folder, "redis")), _server(scanner, Path(folder, "rspamd")):
+            yield Rspamd(folder)
+
+
+@contextmanager
+def spamassassin() -> Iterator[str]:
+    """The socket of `spamd -L`, with Debian's rules."""
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "spamd")
+        command = ["spamd", "-L", "-x", "--syslog=null", "--min-children=4", f"--socketpath={path}"]
+        with _server(command, path):
+            yield str(path)
+
+
+@contextmanager
+def _server(command: list[str], listener: Path) -> Iterator[None]:
+    """It runs in an empty network namespace, so it can look nothing up."""
+    isolated = ["unshare", "--net", *["--map-root-user"] * (os.geteuid() != 0), *command]
+    output = listener.with_suffix(".out")
+    with output.open("w") as log, subprocess.Popen(isolated, stdout=log, stderr=log) as server:
+        try:
             deadline = time.monotonic() + 30
-            while not Path(folder, name).exists():
+            while not listener.exists():
                 if server.poll() is not None or time.monotonic() > deadline:
-                    raise RuntimeError(f"{name} did not start: {Path(log.name).read_text()}")
+                    raise RuntimeError(f"{command[0]} did not start: {output.read_text()}")
                 time.sleep(0.05)
-        yield Rspamd(f"{folder}/rspamd")
+            yield
+        finally:
+            server.terminate()
 
 
 class ScikitLearn:

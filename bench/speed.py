@@ -5,12 +5,12 @@ import re
 import statistics
 import subprocess
 import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from fixtures import seconds
 from peers import PEERS, text_of
 
 from hamsift.evaluate.corpus import Sample
@@ -27,15 +27,15 @@ def table(samples: Sequence[Sample], peers: Sequence[str]) -> Iterator[str]:
         took = {job: statistics.median(one[job] for one in rounds) for job in rounds[0]}
         for name in set(peers) - {"bogofilter"}:
             with PEERS[name]() as peer:
-                took[f"{name} learn"] = _seconds(lambda: peer.learn(paths, spam))
+                took[f"{name} learn"] = seconds(lambda: peer.learn(paths, spam))
                 text_of.cache_clear()
-                took[f"{name} check"] = _seconds(lambda: peer.judge(paths))
+                took[f"{name} check"] = seconds(lambda: peer.judge(paths))
         yield f"{len(paths):,} messages\n"
         yield "| Job | Seconds | Microseconds a message | Times as fast as bogofilter |"
         yield "|---|---|---|---|"
-        for job, seconds in sorted(took.items(), key=lambda item: "check" in item[0]):
-            ratio = took["bogofilter check" if "check" in job else "bogofilter learn"] / seconds
-            yield f"| {job} | {seconds:.2f} | {1e6 * seconds / len(paths):.0f} | {ratio:.2f} |"
+        for job, spent in sorted(took.items(), key=lambda item: "check" in item[0]):
+            ratio = took["bogofilter check" if "check" in job else "bogofilter learn"] / spent
+            yield f"| {job} | {spent:.2f} | {1e6 * spent / len(paths):.0f} | {ratio:.2f} |"
         yield ""
         yield _one_shot(f"{scratch}/home0", paths)
         yield _memory(Path(scratch))
@@ -62,12 +62,12 @@ def _lay_out(samples: Sequence[Sample], scratch: Path) -> tuple[list[str], list[
 
 def _round(scratch: Path, number: int, paths: list[str], spam: list[bool]) -> dict[str, float]:
     def hamsift(home: str, *arguments: object) -> float:
-        return _seconds(lambda: _run([HAMSIFT, "--home", f"{scratch}/{home}{number}", *arguments]))
+        return seconds(lambda: _run([HAMSIFT, "--home", f"{scratch}/{home}{number}", *arguments]))
 
     took = {}
     with PEERS["bogofilter"]() as bogofilter:
-        took["bogofilter learn"] = _seconds(lambda: bogofilter.learn(paths, spam))
-        took["bogofilter check"] = _seconds(lambda: bogofilter.judge(paths))
+        took["bogofilter learn"] = seconds(lambda: bogofilter.learn(paths, spam))
+        took["bogofilter check"] = seconds(lambda: bogofilter.judge(paths))
     for cores, name in ((2, "two cores"), (1, "one core")):
         with _on_cores(cores):
             if cores == 2:
@@ -85,8 +85,8 @@ def _one_shot(home: str, paths: list[str]) -> str:
     ours = theirs = 0.0
     for path in paths[:: len(paths) // ONE_SHOTS][:ONE_SHOTS]:
         raw = Path(path).read_bytes()
-        ours += _seconds(lambda raw=raw: _run([HAMSIFT, "filter", "--home", home], raw))
-        theirs += _seconds(lambda: _run([sys.executable, "-c", "import numpy"]))
+        ours += seconds(lambda raw=raw: _run([HAMSIFT, "filter", "--home", home], raw))
+        theirs += seconds(lambda: _run([sys.executable, "-c", "import numpy"]))
     each = 1000 * ours / ONE_SHOTS
     return f"One-shot filter: {each:.0f} ms, {ours / theirs:.2f} times `import numpy`"
 
@@ -107,12 +107,6 @@ def _memory(scratch: Path) -> str:
 def _run(command: list[object], stdin: bytes = b"") -> bytes:
     arguments = list(map(str, command))
     return subprocess.run(arguments, input=stdin, capture_output=True, check=True).stderr
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
 
 
 @contextmanager

@@ -103,7 +103,7 @@ def dovecots(needs):
             if capabilities not in started:
                 folder = stack.enter_context(servers.open_folder())
                 started[capabilities] = servers.Dovecot(folder, capabilities, sieve)
-                stack.callback(started[capabilities].stop)
+                stack.callback(started[capabilities].close)
             return started[capabilities]
 
         yield get

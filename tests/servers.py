@@ -200,7 +200,7 @@ class Dovecot:
     def maildir(self, user):
         return self.folder / "home" / user.partition("@")[0] / "Maildir"
 
-    def stop(self):
+    def close(self):
         self.process.terminate()
         self.process.wait()
 

@@ -1,0 +1,86 @@
+"""Coverage-guided fuzzing: `pip install atheris`, then `python tests/fuzz.py TARGET [OPTION...]`.
+
+The targets are mime, mbox, milter and spamd. The options are libFuzzer's, such as
+-max_total_time=60. An input that fails belongs in a test.
+"""
+
+import sys
+import tempfile
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+
+def main():
+    import atheris
+
+    with atheris.instrument_imports(include=["hamsift"]):
+        import cases
+        import clients
+        import synthetic
+
+        from hamsift import Filter, journal
+        from hamsift.mail import senders
+        from hamsift.mail.extract import extract
+        from hamsift.mail.identity import identify
+        from hamsift.mail.sources import Mailbag
+        from hamsift.serve import milter_wire, spamd_wire
+
+    spam_filter = Filter.in_memory()
+    spam_filter.add_rules("allow", ["example.org"])
+    verdict = spam_filter.check(b"")
+    scratch = tempfile.TemporaryDirectory()
+
+    def mime(raw):
+        taken = extract(raw)
+        senders.stream(taken.head, taken.fields)
+        senders.is_authenticated(taken.head, taken.fields, "mx")
+        found = spam_filter.check(raw)
+        journal.delivery(taken, identify(raw, taken), found, persons=[""], via="", reference="")
+
+    def mbox(data):
+        path = Path(scratch.name, "box")
+        path.write_bytes(data)
+        assert sum(len(mail.raw) for _, mail in Mailbag([str(path)])) <= 1_100 * len(data)
+
+    def milter(data):
+        conversation = milter_wire.Conversation(2_000)
+        with suppress(milter_wire.BrokenFrameError):
+            while delivered := conversation.receive(data)[1]:
+                milter_wire.accept(delivered.forged, [])
+                assert delivered.queue_id.isprintable()
+                data = b""
+
+    def spamd(data):
+        reader = spamd_wire.Reader(2_000)
+        with suppress(spamd_wire.RefusalError):
+            request = reader.receive(data) or reader.receive(b"")
+            spamd_wire.answer(request, verdict, b"")
+            spamd_wire.lesson_of(request)
+
+    raw = b"X-Spam-Flag: YES\n" + synthetic.message("ham", 1)[:400]
+    stamped = b"Authentication-Results: mx; dkim=pass header.d=a (b)\nList-Id: <a>\n" + raw
+    target, seeds = {
+        "mime": (
+            mime,
+            [stamped, *(case.raw for case in cases.small_cases() if len(case.raw) < 4_000)],
+        ),
+        "mbox": (mbox, [synthetic.mbox([raw, raw + b">From a\n"])]),
+        "milter": (milter, [clients.NEGOTIATION + clients.milter_frames(raw) * 2]),
+        "spamd": (
+            spamd,
+            [
+                clients.spamd_request("HEADERS", zlib.compress(raw), "Compress: zlib"),
+                clients.spamd_request("TELL", raw, "Message-class: ham", "Set: local"),
+                clients.spamd_request("PROCESS", raw),
+            ],
+        ),
+    }[sys.argv[1]]
+    corpus = Path(scratch.name, "corpus")
+    synthetic.write_folder(corpus, seeds)
+    atheris.Setup([sys.argv[0], str(corpus), *sys.argv[2:]], target)
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main()

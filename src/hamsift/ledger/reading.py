@@ -95,9 +95,8 @@ def feature_version(database: Database) -> int:
 
 def extracts(database: Database) -> Iterator[list[tuple[int, bytes, bytes | None]]]:
     """Every lesson's number, extract and stored features, in pages."""
-    query = """SELECT lesson, extracts.data, features.data
-        FROM extracts LEFT JOIN features USING (lesson)
-        WHERE lesson > ? ORDER BY lesson"""
+    query = """SELECT lesson, data, (SELECT data FROM features WHERE lesson = extracts.lesson)
+        FROM extracts WHERE lesson > ? ORDER BY lesson"""
     after = 0
     while page := database.page(query, [after]):
         yield page

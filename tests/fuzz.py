@@ -63,7 +63,7 @@ def main():
     target, seeds = {
         "mime": (
             mime,
-            [stamped, *(case.raw for case in cases.small_cases() if len(case.raw) < 4_000)],
+            [stamped, *(case.data for case in cases.small_cases() if len(case.data) < 4_000)],
         ),
         "mbox": (mbox, [synthetic.mbox([raw, raw + b">From a\n"])]),
         "milter": (milter, [clients.NEGOTIATION + clients.milter_frames(raw) * 2]),

@@ -136,6 +136,7 @@ PASSED = "Authentication-Results: mx.example.org; dkim=pass header.d=partner.exa
         ([PASSED], "mx.example.org", True),
         ([PASSED], "*.example.org", True),
         ([PASSED], "", False),
+        ([PASSED.replace("dkim", "spf=none (a (b) ; dkim") + " )"], "mx.example.org", False),
         ([PASSED], "mx.other.example", False),
         ([PASSED.replace("d=partner", "d=evil")], "mx.example.org", False),
         (["Authentication-Results: mx.example.org; dkim=none", PASSED], "mx.example.org", False),

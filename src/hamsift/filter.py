@@ -13,7 +13,7 @@ from hamsift.batches import batches
 from hamsift.errors import InputError
 from hamsift.home import Home
 from hamsift.ledger import roster
-from hamsift.ledger.database import Database, storable
+from hamsift.ledger.database import Database
 from hamsift.mail.extract import extract
 from hamsift.mail.message import read
 from hamsift.model import features
@@ -31,10 +31,6 @@ if TYPE_CHECKING:
 
 Label = Literal["spam", "ham"]
 Action = Literal["allow", "block"]
-
-_ENTRIES_AT_ONCE = 1_500
-_BYTES_AT_ONCE = 16 << 20
-_LONGEST_NAME = 254
 
 
 class Receipt(NamedTuple):
@@ -146,7 +142,8 @@ class Filter:
     ) -> Receipt:
         from hamsift import intake
 
-        return self.record(intake.entries(_checked(*lesson) for lesson in lessons), by, "python")
+        checked = (intake.checked(_as_bytes(raw), label) for raw, label in lessons)
+        return self.record(intake.entries(checked), by, "python")
 
     def forget(self, raw: bytes, *, by: str | None = None) -> Receipt:
         """Take away a message's label, as if it had never been learned."""
@@ -288,10 +285,9 @@ class Filter:
         from hamsift import intake
         from hamsift.ledger import writing
 
-        batch = writing.Batch(storable(by or _user())[:_LONGEST_NAME], how)
+        batch = writing.Batch(intake.teacher(by), how)
         with ExitStack() as announcement:
-            groups = batches(entries, _entry_size, _ENTRIES_AT_ONCE, _BYTES_AT_ONCE)
-            for number, group in enumerate(groups):
+            for number, group in enumerate(intake.transactions(entries)):
                 with self.lock:
                     database, follower = self._store.for_writing()
                     if number == 0:
@@ -334,24 +330,3 @@ def _as_bytes(raw: object) -> bytes:
             " read its file in binary mode, or use message.as_bytes()"
         )
     return bytes(raw)
-
-
-def _checked(raw: bytes, label: str) -> tuple[bytes, str]:
-    if label not in ("spam", "ham"):
-        raise InputError(f"the label must be 'spam' or 'ham', not {label!r}")
-    if not (raw := _as_bytes(raw)) or raw.isspace():
-        raise InputError("an empty message cannot be learned")
-    return raw, label
-
-
-def _entry_size(entry: "Entry") -> int:
-    return len(entry.extract) + len(entry.features)
-
-
-def _user() -> str:
-    import getpass
-
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container may run under a number that has no name
-        return f"uid {os.getuid()}"

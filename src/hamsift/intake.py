@@ -1,12 +1,15 @@
 """Labelled messages made ready for the ledger."""
 
+import getpass
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import repeat
 
 from hamsift import parallel
 from hamsift.batches import batches
+from hamsift.errors import InputError
 from hamsift.ledger import extracts, reading, writing
-from hamsift.ledger.database import Database
+from hamsift.ledger.database import Database, storable
 from hamsift.mail.extract import Extract, attached_messages, extract
 from hamsift.mail.files import Skipped
 from hamsift.mail.identity import identify
@@ -16,6 +19,32 @@ from hamsift.mail.sources import Job, Tally, open_job
 from hamsift.model import caution, features
 from hamsift.model.judge import Judge
 from hamsift.progress import Progress
+
+_ENTRIES_AT_ONCE, _BYTES_AT_ONCE = 1_500, 16 << 20
+_LONGEST_NAME = 254
+
+
+def checked(raw: bytes, label: str) -> tuple[bytes, str]:
+    if label not in ("spam", "ham"):
+        raise InputError(f"the label must be 'spam' or 'ham', not {label!r}")
+    if not raw or raw.isspace():
+        raise InputError("an empty message cannot be learned")
+    return raw, label
+
+
+def teacher(by: str | None) -> str:
+    """The name given, or else the login name."""
+    try:
+        return storable(by or getpass.getuser())[:_LONGEST_NAME]
+    except (KeyError, OSError):  # a container may run under a number that has no name
+        return f"uid {os.getuid()}"
+
+
+def transactions(all_entries: Iterable[writing.Entry]) -> Iterator[list[writing.Entry]]:
+    """Large enough to be quick, and small enough for other writers to get their turn."""
+    return batches(
+        all_entries, lambda e: len(e.extract) + len(e.features), _ENTRIES_AT_ONCE, _BYTES_AT_ONCE
+    )
 
 
 def entries(labelled: Iterable[tuple[bytes, str | None]]) -> Iterator[writing.Entry]:
@@ -61,8 +90,8 @@ def outdated_features(
 ) -> Iterator[list[tuple[int, bytes]]]:
     """The lessons whose stored features are not what their extracts give, with the right ones."""
     done = 0
-    for checked, outdated in parallel.spread(_compare, reading.extracts(database), workers):
-        done += checked
+    for compared, outdated in parallel.spread(_compare, reading.extracts(database), workers):
+        done += compared
         progress("Reading lessons", done, None)
         if outdated:
             yield outdated

@@ -5,7 +5,9 @@ import re
 from hamsift.mail.headers import Fields, header_text
 
 _LONGEST_FIELD, _LONGEST_ADDRESS = 20_000, 254
-_ASIDE = re.compile(r'"(?:[^"\\]|\\.)*+"|\((?:[^()\\]|\\.)*+\)', re.DOTALL)
+_ESCAPE = re.compile(r"\\.", re.DOTALL)
+_ASIDE = re.compile(r'"[^"]*+"|\([^()]*+\)')
+_NESTING = 3
 _ADDRESS = re.compile(r"(?<![^\s<>,;:])[^\s<>@,;:\0]++@[^\s<>@,;:\0]++")
 _BRACKETED = re.compile(r"<([^<>]*+)>")
 _BULK = re.compile(
@@ -30,7 +32,7 @@ def addresses(field: str) -> list[str]:
     ['a@example.com', 'b@example.net']
     """
     found = []
-    for mailbox in _ASIDE.sub(" ", field[:_LONGEST_FIELD].lower()).split(","):
+    for mailbox in _bare(field).split(","):
         bracketed = _BRACKETED.findall(mailbox)
         found += _ADDRESS.findall(bracketed[-1] if bracketed else mailbox)
     return [address for address in found if len(address) <= _LONGEST_ADDRESS]
@@ -99,7 +101,18 @@ def _results(head: str) -> tuple[str, list[tuple[str, str, dict[str, str]]]]:
     if found is None:
         return "", []
     # Comments and quoted strings repeat what the sender wrote, so nothing in them is read.
-    clauses = _ASIDE.sub(" ", found[1][:_LONGEST_FIELD].lower()).split(";")
+    clauses = re.split('[()"]', _bare(found[1]), maxsplit=1)[0].split(";")
     name = UNNAMED if "=" in clauses[0] else "".join(clauses[0].split()[:1])
     pairs = filter(None, map(_PROPERTY.findall, clauses))
     return name, [(method, outcome, dict(rest)) for (method, outcome), *rest in pairs]
+
+
+def _bare(value: str) -> str:
+    """In lower case, without its quoted strings and comments."""
+    text, removed = value[:_LONGEST_FIELD].lower(), 1
+    if "\\" in text:
+        text = _ESCAPE.sub("", text)
+    for _ in range(_NESTING):
+        if removed:
+            text, removed = _ASIDE.subn(" ", text)
+    return text

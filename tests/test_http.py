@@ -80,6 +80,9 @@ def test_bad_requests_name_their_cause(client):
         ("/v1/learn/eggs", SPAM, 422, "'spam' or 'ham'"),
         ("/v1/learn/ham?identity=xyz", b"", 400, "32 hex digits"),
         ("/v1/check/batch", b"\xff{", 422, "body"),
+        ("/v1/learn/ham?person=nobody", HAM, 400, "no member"),
+        ("/v1/nothing", SPAM, 404, '"detail"'),
+        ("/v1/status", SPAM, 405, '"detail"'),
         ("/v1/explain?top=-1", SPAM, 422, "top"),
     ):
         reply = boss.post(path, content=body)

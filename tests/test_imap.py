@@ -87,10 +87,11 @@ def test_adding_learns_holds_back_rehearses_and_changes_nothing(
     assert (again["spam"], again["ham"], again["link"]) == (0, 0, None)
     holders = [f for f in home.rglob("*") if f.is_file() and b"ssword-8151" in f.read_bytes()]
     assert [(f.parent.name, f.stat().st_mode & 0o777) for f in holders] == [("accounts", 0o600)]
-    assert sweep("--existing", "--dry-run").count("junk") == 9
+    planned = sweep("--existing", "--dry-run").count("junk")
     assert list(map(person.contents, folders)) == before
     sweep("--existing")
-    assert person.mail("INBOX") == messages("ham", 80)
+    assert person.mail("INBOX")[:80] == messages("ham", 80)
+    assert len(person.mail("Junk")) - 61 == planned > 6
 
 
 @on_each_server
@@ -165,6 +166,51 @@ def test_correspondents_are_trusted_only_on_the_providers_word(
     )
     sweep()
     assert person.mail("INBOX") == [real]
+    person.move(real, "INBOX", "Junk")
+    person.put("INBOX", sent_by("a@partner.example", message("spam", 6004), stamp("pass")))
+    assert sweep() == ["junk", "learn spam"]
+
+
+def test_moves_that_are_over_before_a_sweep_sees_them(person, sweep):
+    person.put("Junk", SPAM)
+    person.move(SPAM, "Junk", "INBOX")
+    assert (sweep(), person.mail("INBOX"), len(queue())) == (["hold back"], [SPAM], 1)
+    person.put("INBOX", HAM, flags=[SEEN])
+    person.move(HAM, "INBOX", "Junk")
+    assert sweep() == ["learn spam"]
+
+
+def test_a_second_copy_is_no_rescue(person, sweep, add):
+    for folder in ("Copies", "Kuka", "Old"):
+        person.imap.create_folder(folder)
+    add(person, "--ignore", "kuka")
+    add(person, "--archive", "Old")
+    person.imap.delete_folder("Old")
+    late, binned = messages("spam", 2, 6000)
+    person.put("INBOX", SPAM, late, binned)
+    person.put("Copies", SPAM)
+    assert sweep() == ["junk"] * 3
+    person.put("Copies", late)
+    assert sweep() == []
+    person.delete("Junk", SPAM)
+    person.move(late, "Junk", "Trash")
+    person.move(binned, "Junk", "Kuka")
+    assert (sweep(), taught(person.address)) == ([], [])
+
+
+def test_an_unreadable_message_stops_no_other_and_is_tried_again(person, sweep):
+    person.put("INBOX", SPAM)
+    [path] = [
+        f
+        for f in person.dovecot.maildir(person.address).glob("*/*")
+        if f.parent.name in ("new", "cur")
+    ]
+    path.chmod(0)
+    person.put("INBOX", message("spam", 6000))
+    assert sweep() == ["junk", "retry"]
+    for path in person.dovecot.maildir(person.address).glob("cur/*"):
+        path.chmod(0o600)
+    assert (sweep(), sweep(), person.mail("INBOX")) == (["junk"], [], [])
 
 
 def test_one_members_taste_stays_their_own(hamsift, dovecots, trained, add, sweep):
@@ -319,6 +365,6 @@ def test_folders_are_known_by_attribute_name_or_override():
     found = roles.assign(listed, {"kram": "archive"}, ("Shared/",))
     assert next(iter(found)) == "Unerbeten"
     assert [found[name] for name in (*names, "Shared/sales", "Kram")] == [
-        *("inbox", "ignored", "ignored", "junk", "junk", "other", "ignored", "ignored", "archive")
+        *("inbox", "trash", "ignored", "junk", "junk", "other", "ignored", "ignored", "archive")
     ]
     assert "X" not in found

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from synthetic import lessons, message, messages
 
 from hamsift import Filter, LedgerError, Selection, upkeep
+from hamsift.live import LiveFilter
 
 PROBES = [raw for raw, _ in lessons(10, 5000)]
 ONE = message("spam", 9000)
@@ -195,7 +196,8 @@ def test_a_message_taught_again_after_an_undo_counts_once_when_relabelled(each_l
 
 def test_old_and_spent_lessons_expire(each_ledger, trained, configure):
     configure(keep_lessons=100)
-    kept = [*lessons(99, 201), (ONE, "spam"), (message("ham", 9000), "ham")]
+    sql("UPDATE changes SET stamp = 1 WHERE position < 599")
+    kept = [*lessons(101, 199), (ONE, "spam"), (message("ham", 9000), "ham")]
     with Filter() as follower, Filter.in_memory() as fresh:
         scores(follower)
         with Filter() as spam_filter:
@@ -205,10 +207,25 @@ def test_old_and_spent_lessons_expire(each_ledger, trained, configure):
         fresh.learn_many(kept)
         time.sleep(0.5 * bool(each_ledger))
         assert scores(follower) == scores(fresh)
-        assert len(follower.lessons()) == 201  # the undone one is kept for 90 days
+        assert len(follower.lessons()) == 205  # the undone one is kept for 90 days
         sql("UPDATE changes SET stamp = 1 WHERE label IS NULL AND position < 603")
         sql("UPDATE state SET tidied = 0")
         follower.publish()
-        assert len(follower.lessons()) == 200
-        assert follower.database().value("SELECT COUNT(*) FROM extracts") == 200
+        assert len(follower.lessons()) == 204
+        assert follower.database().value("SELECT COUNT(*) FROM extracts") == 204
         assert upkeep.verify(follower) == []
+
+
+def test_a_running_filter_follows_a_restore_to_before_the_last_fit(trained, tmp_path):
+    with Filter() as spam_filter, LiveFilter(spam_filter.home, spam_filter.settings) as live:
+        for lesson in lessons(3, 8000):
+            spam_filter.learn(*lesson)
+        right = scores(spam_filter)
+        upkeep.backup(spam_filter, str(tmp_path / "backup"))
+        spam_filter.rebuild()
+        live.follow()
+        assert scores(live) != right
+        upkeep.restore(spam_filter.home, str(tmp_path / "backup"))
+        spam_filter.publish()
+        live.follow()
+        assert scores(live) == scores(spam_filter) == right

@@ -128,4 +128,4 @@ def test_exims_spam_condition(needs, trained, serve):
     assert "X-Spam-Flag: YES" in before.partition("Headers removed by DATA ACL")[2]
     assert "X-Spam-Flag: YES" in spam
     assert "X-Spam-Flag" not in ham.partition(">>\n")[0]
-    assert re.search(r"X-Spam-Score: -\d", ham)
+    assert re.search(r"X-Spam-Score: -\d.*\n.*X-Spam-Identity: [0-9a-f]{32}\n", ham)

@@ -121,3 +121,15 @@ def test_a_bad_index_line_is_named_before_anything_is_read(tmp_path):
     (tmp_path / "index").write_text("spam a\njunk b\n")
     with pytest.raises(InputError, match=r"line 2.*'junk b'"):
         Mailbag([tmp_path / "index"], labelled=True)
+
+
+def test_thunderbirds_subfolders_are_named_and_its_indexes_passed_over(hamsift, tmp_path):
+    (tmp_path / "Archives.sbd").mkdir()
+    (tmp_path / "Archives").touch()
+    (tmp_path / "Archives.sbd/2024").write_bytes(synthetic.mbox(synthetic.messages("ham", 3)))
+    (tmp_path / "Archives.sbd/2024.msf").write_text("// <!-- <mdb:mork:z v=1.4/> -->")
+    assert (
+        "Archives.sbd is left out" in hamsift("learn", "ham", tmp_path / "Archives", status=2).err
+    )
+    learned = hamsift("learn", "ham", tmp_path / "Archives.sbd", "--json").json
+    assert (learned["new"], learned["skipped"]) == (3, 0)

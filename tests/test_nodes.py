@@ -1,5 +1,7 @@
 """Several homes on one PostgreSQL ledger."""
 
+import os
+import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -97,7 +99,7 @@ def test_with_the_database_down_nodes_judge_refuse_lessons_and_catch_up(
             eventually(lambda: client.get(f"{daemon.url}/healthz").json()["ledger"] is False)
             assert client.post(f"{daemon.url}/v1/check", content=SPAM).json()["verdict"] == "spam"
             refused = client.post(f"{daemon.url}/v1/learn/spam", content=HAM)
-            assert (refused.status_code, "until it is back" in refused.text) == (503, True)
+            assert (refused.status_code, "nothing can be taught" in refused.text) == (503, True)
             error = hamsift("learn", "spam", "--home", other, stdin=HAM, status=2).err
             assert "cannot reach the PostgreSQL database" in error
             assert (
@@ -158,7 +160,39 @@ def test_backup_and_restore_move_a_home_there_and_back(
     assert f"such as {trained}/ledger.sqlite" in hamsift("status", status=2).err
     hamsift("restore", trained / "ledger.sqlite")
     assert everything(trained) == before
+    hamsift("token", "revoke", "sales")
+    before = everything(trained)
     hamsift("backup", tmp_path / "backup")
     hamsift("restore", tmp_path / "backup", "--home", tmp_path / "back")
     assert everything(tmp_path / "back") == before
     assert hamsift("verify", "--json").json["ok"]
+    (trained / "hamsift.toml").unlink()  # the old file still holds the token
+    hamsift("restore", tmp_path / "backup")
+    assert everything(trained) == before
+
+
+def test_a_frozen_server_is_given_up(needs, nodes):
+    needs("initdb")
+    with servers.open_folder() as folder:
+        server = servers.Postgres(folder)
+        with Filter(*nodes(server, 1)) as spam_filter:
+            spam_filter.publish()
+            backend = spam_filter.database().value("SELECT pg_backend_pid()")
+            frozen = [backend, int((folder / "data/postmaster.pid").read_text().split()[0])]
+            try:
+                for process in frozen:
+                    os.kill(process, signal.SIGSTOP)
+                time.sleep(0.5)
+                assert spam_filter.check(SPAM).verdict == "spam"
+                assert "cannot reach" in spam_filter.outage
+            finally:
+                for process in frozen:
+                    os.kill(process, signal.SIGCONT)
+                server.stop()
+
+
+@pytest.mark.parametrize("password", ["Sec/ret99", "Sec@ret99", "Sec%ret99"])
+def test_an_unescaped_password_is_not_repeated(hamsift, configure, password):
+    configure(ledger=f"postgresql://hamsift:{password}@127.0.0.1:1/ledger")
+    error = hamsift("status", status=2).err
+    assert ("%40" in error, "ret99" in error) == (True, False)

@@ -139,3 +139,23 @@ def test_from_adding_an_account_to_a_corrected_verdict(hamsift, dovecots, serve,
         page.goto(daemon.url + path)
         assert page.evaluate("document.documentElement.scrollWidth") == 375, path
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(17, 22, 20)"
+
+
+@pytest.mark.imap
+def test_an_answer_moves_only_ones_own_copy_and_undo_puts_it_back(
+    hamsift, trained, dovecots, serve
+):
+    people, links = [Person(dovecots()), Person(dovecots())], []
+    for person in people:
+        person.put("Archive", SPAM)
+        links.append(
+            hamsift(*person.add_arguments(), "--json", stdin=PASSWORD.encode()).json["link"]
+        )
+    daemon = serve()
+    one, other = (signed_in(daemon, link.rpartition("/")[2]) for link in links)
+    done = one.post("/teach/spam", data={"csrf": one.csrf, "id": 1}).url.params
+    eventually(lambda: people[0].mail("Junk") == [SPAM])
+    assert "Nothing to review" in one.get("/").text
+    assert "looks like spam" in other.get("/").text
+    one.post("/undo", data={"csrf": one.csrf, **done})
+    eventually(lambda: people[0].mail("Archive") == people[1].mail("Archive") == [SPAM])

@@ -182,7 +182,7 @@ def test_the_history_is_bounded_by_age_and_by_size(each_ledger, trained):
 
 
 def test_broken_large_and_slow_clients_get_errors_and_harm_no_other(trained, configure, serve):
-    configure(message_megabytes=1, idle_seconds=1, connections=6, workers=1)
+    configure(message_megabytes=1, idle_seconds=1, connections=3, workers=1)
     daemon = serve()
     large = FORGED + SPAM + b"filler line\n" * 200_000
     assert ask(daemon, "CHECK", large).startswith(b"SPAMD/1.0 65 ")
@@ -203,14 +203,26 @@ def test_broken_large_and_slow_clients_get_errors_and_harm_no_other(trained, con
     for name, connection in slow.items():
         connection.sendall(beginnings[name])
     assert is_spam(daemon, SPAM)
-    idle = [Milter(daemon.connect("milter")) for _ in range(2)]
     replies = {name: connection.recv(12) for name, connection in slow.items()}
     assert replies == {"spamd": b"SPAMD/1.0 79", "http": b"HTTP/1.1 408", "milter": b""}
-    slow["spamd"].close()
-    time.sleep(0.3)
-    idle += [Milter(daemon.connect("milter")) for _ in range(3)]
+    for number in range(3):
+        slow[number] = daemon.connect("spamd")
     assert ask(daemon, "CHECK", SPAM).startswith(b"SPAMD/1.0 75 ")
+    assert httpx.get(f"{daemon.url}/healthz").is_success
     assert milter.send(HAM)[0] == b"c"  # a mail server may be silent between messages
+
+
+def test_http_clients_cannot_queue_without_end(trained, serve):
+    daemon, health = serve(), b"GET /healthz HTTP/1.1\r\nHost: a\r\n\r\n"
+    assert exchange(daemon.connect("http"), health * 3).count(b"200 OK") == 3
+    assert exchange(daemon.connect("http"), health * 500).startswith(b"HTTP/1.1 400 ")
+    chunked = b"POST /try HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n"
+    trailers = chunked + b"a: b\r\n" * 11_000
+    assert exchange(daemon.connect("http"), trailers).startswith(b"HTTP/1.1 431 ")
+    assert httpx.post(f"{daemon.url}/signin", content=bytes(70_000)).status_code == 413
+    milter = Milter(daemon.connect("milter"))
+    milter.connection.sendall((milter_frames(SPAM) + milter_frames(HAM)) * 100)
+    assert ["X-Spam-Flag" in milter.answer()[1] for _ in range(200)] == [True, False] * 100
 
 
 def test_sigterm_finishes_what_is_in_flight(trained, serve):

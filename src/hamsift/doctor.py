@@ -47,10 +47,17 @@ def examine(home: Home) -> Iterator[Finding]:
     try:
         with Filter(home.folder) as spam_filter:
             status = upkeep.status(spam_filter)
+            if settings.ledger:  # reading it proves no right to write
+                with spam_filter.ledger() as database:
+                    database.rows("UPDATE feature_version SET version = version WHERE 1 = 0")
         accounts = status.accounts
         yield from _lessons(status)
     except HamsiftError as error:
-        advice = "Check the server, and `ledger` in hamsift.toml." if settings.ledger else ""
+        advice = (
+            "Check the server, `ledger` in hamsift.toml, and that its user owns the database."
+            if settings.ledger
+            else ""
+        )
         yield Finding("ledger", "fault", str(error), advice)
     yield from _daemon(home, settings, bool(accounts))
     for account in accounts:

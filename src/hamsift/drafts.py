@@ -9,12 +9,24 @@ from hamsift.errors import InputError
 SUFFIX = ".draft"
 
 
+def hand_over(path: str) -> None:
+    """Root must not lock the owner of a folder out of what it makes there."""
+    if os.geteuid() == 0:
+        owner = os.stat(os.path.dirname(os.path.abspath(path)))
+        with suppress(OSError):
+            os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
+
+
 @contextmanager
-def replacing(path: str | os.PathLike[str], mode: int = 0o666) -> Iterator[str]:
+def replacing(
+    path: str | os.PathLike[str], mode: int = 0o666, *, in_home: bool = False
+) -> Iterator[str]:
     """The name of an empty file to write. If all goes well it then takes the place of `path`."""
     draft = f"{os.fspath(path)}.{os.urandom(4).hex()}{SUFFIX}"
     try:
         os.close(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode))
+        if in_home:
+            hand_over(draft)
         yield draft
         os.replace(draft, path)
     except OSError as error:

@@ -56,10 +56,15 @@ class Filter:
     """
 
     def __init__(
-        self, home: str | os.PathLike[str] | None = None, *, progress: Progress = silent
+        self,
+        home: str | os.PathLike[str] | None = None,
+        *,
+        settings: Settings | None = None,
+        progress: Progress = silent,
     ) -> None:
+        """`settings` take the place of the home's hamsift.toml."""
         place = Home(home)
-        self._start(place, settings_file.load(place.settings), progress)
+        self._start(place, settings or settings_file.load(place.settings), progress)
         if not self.settings.ledger:  # a server is left alone until there is something to ask it
             self._store.existing()
 
@@ -110,7 +115,7 @@ class Filter:
         for batch in batches(map(_as_bytes, raws), len):
             messages = [read(extract(raw)) for raw in batch]
             with self.lock:
-                verdicts += self.judge().verdicts(messages, repeat(self._member(person)))
+                verdicts += self.judge().verdicts(messages, repeat(self.member(person)))
         return verdicts
 
     def check_mail(
@@ -119,7 +124,7 @@ class Filter:
         """The source and verdict of every message, in order and in groups, using all cores."""
         from hamsift import parallel
 
-        work = partial(_check_job, self.judge(), self._member(person))
+        work = partial(_check_job, self.judge(), self.member(person))
         done = 0
         for verdicts, tally in parallel.spread(work, mailbag.jobs(), self.settings.workers):
             mailbag.tally.add(tally)
@@ -131,7 +136,7 @@ class Filter:
         """The verdict, with the terms that counted most."""
         taken = extract(_as_bytes(raw))
         with self.lock:
-            return self.judge().explain(taken, clues, self._member(person))
+            return self.judge().explain(taken, clues, self.member(person))
 
     def learn(self, raw: bytes, label: Label, *, by: str | None = None) -> Receipt:
         """Give a message its label. The lesson is on disk when this returns."""
@@ -246,15 +251,22 @@ class Filter:
         if action not in ("allow", "block"):
             raise InputError(f"the action must be 'allow' or 'block', not {action!r}")
         written = [patterns] if isinstance(patterns, str) else patterns
-        rules = [Rule(action, pattern_of(one), self._member(person)) for one in written]
+        rules = [Rule(action, pattern_of(one), self.member(person)) for one in written]
         with self.ledger(changing=True) as database:
             roster.add_rules(database, rules)
 
     def remove_rule(self, pattern: str, *, person: str = TEAM) -> bool:
         """Returns whether there was such a rule."""
-        pattern, person = pattern_of(pattern), self._member(person)
+        pattern, person = pattern_of(pattern), self.member(person)
         with self.ledger(changing=True) as database:
             return roster.remove_rule(database, pattern, person)
+
+    def member(self, person: str) -> str:
+        """The member with this name or address; or the team, for none."""
+        member = person and self.knowledge().roster.member(person)
+        if person and not member:
+            raise InputError(f"{person} is no member: `hamsift token add {person}` makes one")
+        return member
 
     def knowledge(self) -> Knowledge:
         with self.lock:
@@ -304,12 +316,6 @@ class Filter:
 
     def _changed(self) -> None:
         self._wrote = True
-
-    def _member(self, person: str) -> str:
-        member = person and self.knowledge().roster.member(person)
-        if person and not member:
-            raise InputError(f"{person} is no member: `hamsift token add {person}` makes one")
-        return member
 
 
 def _check_job(judge: Judge, person: str, job: "Job") -> tuple[list[tuple[str, Verdict]], "Tally"]:

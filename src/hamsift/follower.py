@@ -109,7 +109,9 @@ class Follower:
         return max(known, key=lambda table: (table.mark.fitted, table.mark.position), default=None)
 
     def _belongs(self, mark: Mark) -> bool:
-        return reading.stamp_at(self._database, mark.position) == mark.stamp
+        """After a restore, a table may be of a fit that the ledger has never heard of."""
+        is_known_fit = mark.fitted <= reading.head(self._database)[0].fitted
+        return is_known_fit and reading.stamp_at(self._database, mark.position) == mark.stamp
 
 
 def _version(path: str) -> object:

@@ -8,7 +8,7 @@ from itertools import repeat
 from hamsift import parallel
 from hamsift.batches import batches
 from hamsift.errors import InputError
-from hamsift.ledger import extracts, reading, writing
+from hamsift.ledger import extracts, reading, roster, writing
 from hamsift.ledger.database import Database, storable
 from hamsift.mail.extract import Extract, attached_messages, extract
 from hamsift.mail.files import Skipped
@@ -21,7 +21,6 @@ from hamsift.model.judge import Judge
 from hamsift.progress import Progress
 
 _ENTRIES_AT_ONCE, _BYTES_AT_ONCE = 1_500, 16 << 20
-_LONGEST_NAME = 254
 
 
 def checked(raw: bytes, label: str) -> tuple[bytes, str]:
@@ -35,7 +34,7 @@ def checked(raw: bytes, label: str) -> tuple[bytes, str]:
 def teacher(by: str | None) -> str:
     """The name given, or else the login name."""
     try:
-        return storable(by or getpass.getuser())[:_LONGEST_NAME]
+        return storable(by or getpass.getuser())[: roster.LONGEST_NAME]
     except (KeyError, OSError):  # a container may run under a number that has no name
         return f"uid {os.getuid()}"
 

@@ -19,7 +19,7 @@ class LiveFilter(Filter):
     """It judges by what it knew when `follow` was last called, and leaves full fits to others."""
 
     def __init__(self, home: Home, settings: Settings) -> None:
-        self._start(home, settings, silent)
+        super().__init__(home.folder, settings=settings)
         # A connection of its own, since the other may be waiting for its turn to write.
         self._following = Store(home, settings.ledger, silent)
         self._follow_lock = threading.Lock()

@@ -31,7 +31,10 @@ class Sorted(NamedTuple):
 class Sorter:
     def __init__(self, spam_filter: Filter, inbox: str, junk: str = "") -> None:
         if not maildir.is_maildir(inbox):
-            raise InputError(f"{inbox} is not a Maildir: it has no cur and new folders")
+            raise InputError(
+                f"{inbox} is not a Maildir: it has no cur and new folders. `hamsift check` judges"
+                " any mailbox, and `hamsift account add` files spam away on an IMAP server"
+            )
         self.junk = maildir.junk_folder(inbox, junk or spam_filter.settings.junk_folder)
         if maildir.is_subfolder(inbox):
             raise InputError(f"{inbox} is a folder inside a Maildir: name the Maildir itself")

@@ -164,7 +164,7 @@ def _share(home: Home, team: Roster | None, current: bool) -> None:
     """Leave the roster beside the snapshot. Its file's time says when both were last current."""
     with suppress(InputError, OSError):  # others can still ask the server
         if team:
-            with replacing(home.roster, 0o600) as draft, open(draft, "w") as file:
+            with replacing(home.roster, 0o600, in_home=True) as draft, open(draft, "w") as file:
                 file.write(team.to_json())
         if team or current:
             os.utime(home.roster, None if current else (0, 0))

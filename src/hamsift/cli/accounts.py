@@ -18,10 +18,15 @@ if TYPE_CHECKING:
     from hamsift.filter import Filter
     from hamsift.imap.backlog import Rehearsal
     from hamsift.imap.logins import Login
+    from hamsift.imap.roles import Role
     from hamsift.imap.session import Action, Session
 
 _SHOWN = 20
-_ROLES = ("junk", "sent", "archive", "ignored")
+_ROLES: tuple["Role", ...] = ("junk", "trash", "sent", "archive", "ignored")
+_MISSING = {
+    "junk": "none; it is made with the first spam (or give --junk)",
+    "trash": "none; give --trash, or only a move to the inbox or Archive counts as a rescue",
+}
 
 
 @click.group()
@@ -51,9 +56,12 @@ def account() -> None:
 @click.option("--token-command", metavar="COMMAND", help="For OAuth: it prints an access token.")
 @click.option("--person", metavar="NAME", default="", help="Its owner, if they have several.")
 @click.option("--junk", metavar="FOLDER", multiple=True, help="If it is not found by itself.")
+@click.option("--trash", metavar="FOLDER", multiple=True, help="Likewise.")
 @click.option("--sent", metavar="FOLDER", multiple=True, help="Likewise.")
 @click.option("--archive", metavar="FOLDER", multiple=True, help="More wanted mail to learn from.")
-@click.option("--ignore", "ignored", metavar="FOLDER", multiple=True, help="Treat it like Trash.")
+@click.option(
+    "--ignore", "ignored", metavar="FOLDER", multiple=True, help="A move there means nothing."
+)
 @click.option("--authserv-id", default="", help="The server's name in Authentication-Results.")
 @click.option(
     "--most",
@@ -212,7 +220,7 @@ def _login(spam_filter: "Filter", address: str, given: dict[str, Any]) -> "Login
     changes = {key: given[key] for key in ("port", "user", "security") if given[key]}
     if given["ca_file"]:
         changes["ca_file"] = os.path.abspath(given["ca_file"])
-    folders = {folder: role for role in _ROLES for folder in given[role]} or old.folders
+    folders = old.folders | {folder: role for role in _ROLES for folder in given[role]}
     login = replace(old, **changes, folders=folders)
     if given["token_command"]:
         return replace(login, token_command=given["token_command"], password="")
@@ -243,15 +251,8 @@ def _ask(question: str, option: str, default: str | None = None, hidden: bool = 
 
 
 def _folders(session: "Session") -> str:
-    lines = []
-    for role in ("junk", "sent", "archive"):
-        missing = (
-            "none; it is made with the first spam (or give --junk)" if role == "junk" else "none"
-        )
-        lines.append(
-            f"{role.title():8} {plain(', '.join(session.with_role(role)), 200) or missing}"
-        )
-    return "\n".join(lines)
+    found = {role: plain(", ".join(session.with_role(role)), 200) for role in _ROLES}
+    return "\n".join(f"{r.title():8} {found[r] or _MISSING.get(r, 'none')}" for r in _ROLES)
 
 
 def _rehearsed(rehearsal: "Rehearsal") -> dict[str, Any]:

@@ -35,12 +35,18 @@ def added(
     account = (earlier or Account(name, person, ""))._replace(
         person=person, provider=provider or logins.PROVIDERS.get(login.host, "")
     )
+    home = _home(spam_filter)
     with connect(login) as server:
         current = Session(spam_filter, account, server)
+        there = {folder.casefold() for folder in current.roles}
+        before = logins.load(home, name).folders if logins.exists(home, name) else {}
+        for folder in login.folders.keys() - before.keys():
+            if folder.casefold() not in there:
+                raise InputError(f"it has no folder {folder!r}, only {', '.join(current.roles)}")
         with spam_filter.ledger(changing=True) as database:
             roster.add_member(database, person, [name])
             mailboxes.save_account(database, account)
-        logins.save(_home(spam_filter), name, login)
+        logins.save(home, name, login)
         with _claimed(spam_filter, name) as ours:
             yield current if ours else None
 

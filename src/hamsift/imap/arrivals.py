@@ -4,16 +4,16 @@ import time
 from collections import defaultdict
 
 from hamsift.batches import batches
-from hamsift.imap import letters, meaning
+from hamsift.imap import letters, meaning, rescues
 from hamsift.imap.letters import Letter
 from hamsift.imap.meaning import Meaning
 from hamsift.imap.server import Status
-from hamsift.imap.session import Session
+from hamsift.imap.session import Action, Session
 from hamsift.ledger import history
 from hamsift.ledger.mailboxes import Copy, Folder
 from hamsift.mail.extract import extract
 
-_AT_ONCE = 200
+_AT_ONCE, _LARGEST_GAP = 200, 20
 _READ_AGAIN = 5_000  # of a folder that is new to us or was renumbered
 RENUMBERED = "renumbered"  # a folder's mark until that is done
 
@@ -26,42 +26,54 @@ def starting_point(session: Session, name: str, status: Status, looked: float) -
     return Folder(name, status.validity, first, first, RENUMBERED, looked)
 
 
-def take_in(session: Session, folder: Folder, status: Status, most: int | None) -> Folder:
-    """Deal with the arrivals, or `most` of them. Returns the folder's new state."""
+def new_uids(session: Session, folder: Folder, status: Status) -> list[int]:
+    """Also counts the UIDs that were used up by mail that has left again."""
     if folder.next_uid >= status.next_uid:
-        return folder
+        return []
     session.server.open(folder.name, folder.validity)
     uids = session.server.uids_from(folder.next_uid)
-    for some in batches(uids[:most], lambda _: 0, _AT_ONCE):
-        folder = folder._replace(next_uid=some[-1] + 1)
+    # Some servers number all folders from one counter, and then a gap means nothing.
+    if folder.mark != RENUMBERED and status.next_uid - folder.next_uid <= len(uids) + _LARGEST_GAP:
+        gone = set(range(folder.next_uid, status.next_uid)).difference(uids)
+        with session.mailbox() as mailbox:
+            session.slipped[session.roles[folder.name]] += len(
+                gone - mailbox.known_uids(folder.name, gone)
+            )
+    return uids
+
+
+def take_in(session: Session, folder: Folder, uids: list[int], retry_after: float) -> Folder:
+    """Deal with these arrivals, and those that could not be read before. Returns the new state."""
+    with session.mailbox() as mailbox:
+        failed = mailbox.waiting(folder.name, to_retry=True)
+    due = [one for one in failed if one.time + retry_after < time.time()]
+    retries = {one.awaited or 0: one for one in due}
+    for some in batches([*retries, *uids], lambda _: 0, _AT_ONCE):
+        folder = folder._replace(next_uid=max(folder.next_uid, max(some) + 1))
         copies = _deal_with(session, folder, some)
         if not session.dry_run:
             with session.mailbox() as mailbox:
+                mailbox.stop_waiting(retries[uid].key for uid in some if uid in retries)
                 mailbox.save([folder], copies)
-    if most is None or len(uids) <= most:
-        return folder._replace(next_uid=max(folder.next_uid, status.next_uid))
     return folder
-
-
-def still_in_junk(session: Session, uids: list[int]) -> set[int]:
-    with session.mailbox() as mailbox:
-        folders = mailbox.folders()
-    present: set[int] = set()
-    for name in session.with_role("junk")[:1] if any(uids) else ():
-        if name in folders and session.server.status(name).validity == folders[name].validity:
-            session.server.open(name, folders[name].validity)
-            present |= session.server.facts(uids).keys()
-    return present
 
 
 def judge_delivered(session: Session, delivered: list[Letter], *, remember_all: bool) -> list[Copy]:
     """Spam gets the wish to be moved, and the rest is watched to see if it is kept."""
-    copies = []
-    judged = list(zip(delivered, session.judge(delivered), strict=True))
-    for letter, verdict in judged:
+    copies, judged = [], []
+    verdicts = session.judge(delivered)
+    slipped, suspects = session.slipped["junk"], sum(v.verdict == "spam" for v in verdicts)
+    for letter, verdict in zip(delivered, verdicts, strict=True):
         spam = verdict.verdict == "spam"
+        # What passed through Junk unseen may be this, rescued; and a rescue is never undone.
+        if spam and slipped and (letter.seen or suspects <= slipped):
+            session.report("hold back", [letter], [verdict])
+            session.remember([letter], [verdict], "it looks like spam, but may have come from Junk")
+            copies.append(_copy(letter))
+            continue
         session.report("junk" if spam else "keep", [letter], [verdict])
         copies.append(_copy(letter)._replace(wish="junk") if spam else _watched(letter))
+        judged.append((letter, verdict))
     noted = [pair for pair in judged if remember_all or pair[1].verdict == "spam"]
     session.remember([letter for letter, _ in noted], [verdict for _, verdict in noted])
     return copies
@@ -76,10 +88,11 @@ def _deal_with(session: Session, folder: Folder, uids: list[int]) -> list[Copy]:
         addresses = [address for head in heads for address in letters.recipients(head)]
         with session.mailbox() as mailbox:
             mailbox.add_correspondents(() if session.dry_run else addresses)
-        return []
+        return _to_retry(session, folder)
     with session.mailbox() as mailbox:
         ours = mailbox.known_uids(folder.name, uids)
     arrived = list(letters.fetch(server, folder.name, [uid for uid in uids if uid not in ours]))
+    retries = _to_retry(session, folder)
     with session.mailbox() as mailbox:
         before = mailbox.by_key(letter.key for letter in arrived)
     groups: defaultdict[Meaning, list[Letter]] = defaultdict(list)
@@ -93,13 +106,34 @@ def _deal_with(session: Session, folder: Folder, uids: list[int]) -> list[Copy]:
             groups[meant].append(letter)
     if role == "junk":
         _in_junk(session, groups)
-        return [_copy(letter)._replace(junk=1) for letter in arrived]
-    return _elsewhere(session, groups, before)
+        return retries + [_copy(letter)._replace(junk=1) for letter in arrived]
+    return retries + _elsewhere(session, groups, before)
+
+
+def _to_retry(session: Session, folder: Folder) -> list[Copy]:
+    copies = []
+    for uid in session.server.refused:
+        session.actions.append(
+            Action(
+                session.account.name,
+                "retry",
+                folder.name,
+                "",
+                "",
+                f"UID {uid} cannot be read",
+                None,
+            )
+        )
+        key = f"{uid} {folder.name}".encode()
+        copies.append(Copy(key, folder.name, 0, 0, time.time(), "retry", uid))
+    return copies
 
 
 def _in_junk(session: Session, groups: dict[Meaning, list[Letter]]) -> None:
-    session.teach(groups[Meaning.JUNKED], "spam")
-    filtered = groups[Meaning.FILTERED]
+    # What was read, while something passed through the inbox unseen, was junked by its reader.
+    quick = [one for one in groups[Meaning.FILTERED] if one.seen][: session.slipped["inbox"]]
+    session.teach(groups[Meaning.JUNKED] + quick, "spam")
+    filtered = [one for one in groups[Meaning.FILTERED] if one not in quick]
     for letter, verdict in zip(filtered, session.judge(filtered), strict=True):
         query = "another filter put it in Junk" if verdict.verdict != "spam" else ""
         session.remember([letter], [verdict], query)
@@ -117,18 +151,13 @@ def _elsewhere(
         with session.filter.ledger() as database:
             refiled = [letter.identity for letter in groups[Meaning.REFILED]]
             history.dismiss(database, session.account.person, refiled)
-
-    # Some programs move by copying first, and a second delivery can look just the same.
-    main_junk = session.with_role("junk")[:1]
-    origins = [
-        (letter, before[letter.key].uid * (before[letter.key].folder in main_junk))
-        for letter in groups[Meaning.RESCUED]
-    ]
-    present = still_in_junk(session, [uid for _, uid in origins])
-    session.teach([letter for letter, uid in origins if uid not in present], "ham")
+    rescued = rescues.plausible(session, groups[Meaning.RESCUED])
+    lingering = rescues.begin(session, rescued, before)
     return copies + [
-        _copy(letter)._replace(waiting="rescue", junk_uid=uid) if uid in present else _copy(letter)
-        for letter, uid in origins
+        _copy(one)._replace(waiting="rescue", awaited=lingering[one.key])
+        if one.key in lingering
+        else _copy(one)
+        for one in rescued
     ]
 
 

@@ -3,14 +3,13 @@
 import time
 
 from hamsift.batches import batches
-from hamsift.imap import arrivals, letters
+from hamsift.imap import letters, rescues
 from hamsift.imap.session import Session
 from hamsift.ledger import history
 from hamsift.ledger.history import DAY
-from hamsift.ledger.mailboxes import Copy, Folder
+from hamsift.ledger.mailboxes import Folder
 
 _WATCHED_DAYS = 45  # mail that is still unread by then says nothing
-_COPYING_SECONDS = 300  # the time that a mail program has to finish a move by copy
 _IDENTITY = slice(16)
 
 
@@ -37,38 +36,26 @@ def revisit(session: Session, folder: Folder) -> None:
         ]
     if not waiting and not doubted:
         return
-    copied = [copy for copy in waiting if copy.waiting == "rescue"]
-    in_junk = arrivals.still_in_junk(session, [copy.junk_uid or 0 for copy in copied])
+    decided = rescues.end(session, [c for c in waiting if c.waiting == "rescue"], folder.validity)
     session.server.open(folder.name, folder.validity)
-    facts = session.server.facts({copy.uid for copy in (*waiting, *doubted)})
+    present = session.server.flags({copy.uid for copy in (*waiting, *doubted)})
 
     now = time.time()
     ripe = now - session.filter.settings.kept_days * DAY
-    rescued, kept, over = [], [], []
-    for copy in waiting:
-        flags = facts[copy.uid].flags if copy.uid in facts else frozenset()
-        if copy.waiting == "rescue":
-            if copy.uid in facts and copy.junk_uid not in in_junk:
-                rescued.append(copy)
-            elif now > copy.time + _COPYING_SECONDS:
-                over.append(copy)
-        elif "\\answered" in flags or ("\\seen" in flags and copy.time <= ripe):
+    kept = []
+    for copy in (copy for copy in waiting if copy.waiting == "kept"):
+        flags = present.get(copy.uid, frozenset())
+        if "\\answered" in flags or ("\\seen" in flags and copy.time <= ripe):
             kept.append(copy)
         elif now > copy.time + _WATCHED_DAYS * DAY:
-            over.append(copy)
-    for some in batches(rescued, lambda _: 0):
-        session.teach(_fetch(session, some), "ham")
-    for some in batches(kept, lambda _: 0):
-        _infer(session, _fetch(session, some))
+            decided.append(copy)
+    for uids in batches((copy.uid for copy in kept), lambda _: 0):
+        _infer(session, list(letters.fetch(session.server, folder.name, uids)))
     if not session.dry_run:
         with session.mailbox() as mailbox:
-            mailbox.stop_waiting(copy.key for copy in (*rescued, *kept, *over))
-            gone = [copy.key[_IDENTITY] for copy in doubted if copy.uid not in facts]
+            mailbox.stop_waiting(copy.key for copy in (*kept, *decided))
+            gone = [copy.key[_IDENTITY] for copy in doubted if copy.uid not in present]
             history.dismiss(mailbox.database, session.account.person, gone)
-
-
-def _fetch(session: Session, copies: list[Copy]) -> list[letters.Letter]:
-    return list(letters.fetch(session.server, copies[0].folder, [copy.uid for copy in copies]))
 
 
 def _infer(session: Session, kept: list[letters.Letter]) -> None:

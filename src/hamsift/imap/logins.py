@@ -9,9 +9,10 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from urllib.parse import quote
 
-from hamsift.drafts import replacing
+from hamsift.drafts import hand_over, replacing
 from hamsift.errors import InputError, MailboxError
 from hamsift.home import Home
+from hamsift.imap.roles import Role
 
 _COMMAND_SECONDS = 60
 # By the domain of an address: its IMAP host. And by the host: its name in Authentication-Results.
@@ -34,7 +35,7 @@ class Login:
     ca_file: str = ""
     password: str = field(default="", repr=False)
     token_command: str = field(default="", repr=False)
-    folders: dict[str, str] = field(default_factory=dict)  # roles given by hand, by folder
+    folders: dict[str, Role] = field(default_factory=dict)  # roles given by hand, by folder
 
     def __post_init__(self) -> None:
         if self.security == "none" and not _is_loopback(self.host):
@@ -65,7 +66,8 @@ class Login:
 def save(home: Home, account: str, login: Login) -> None:
     home.create()
     os.makedirs(home.accounts, 0o700, exist_ok=True)
-    with replacing(_path(home, account), 0o600) as draft, open(draft, "w") as file:
+    hand_over(home.accounts)
+    with replacing(_path(home, account), 0o600, in_home=True) as draft, open(draft, "w") as file:
         json.dump(asdict(login), file)
 
 

@@ -6,9 +6,10 @@ A move is noted before it begins. One that is found begun is first looked for in
 from collections import defaultdict
 
 from hamsift.batches import batches
+from hamsift.errors import MailboxError
 from hamsift.imap import letters
 from hamsift.imap.session import Session
-from hamsift.ledger.mailboxes import Copy
+from hamsift.ledger.mailboxes import Copy, Wish
 
 _AT_ONCE = 200
 
@@ -37,6 +38,8 @@ def carry_out(session: Session) -> None:
 def _target(session: Session, copy: Copy) -> str:
     if copy.wish == "junk" and not session.with_role("junk"):
         session.roles[session.server.create_junk()] = "junk"
+    if copy.wish == "inbox" and copy.origin in session.with_role("archive", "other"):
+        return str(copy.origin)
     return session.with_role(str(copy.wish))[0]
 
 
@@ -60,7 +63,7 @@ def _move(session: Session, source: str, target: str, copies: list[Copy]) -> Non
     session.make_sure_of_claim()
 
     server.open(source, folders[source].validity, writing=True)
-    present = server.facts(copy.uid for copy in copies)
+    present = server.flags(copy.uid for copy in copies)
     to_send = {c.uid: c.key for c in copies if c.uid in present and c.key not in landed}
     if to_send:
         told = server.send(list(to_send), target)
@@ -72,10 +75,12 @@ def _move(session: Session, source: str, target: str, copies: list[Copy]) -> Non
         server.drop_originals([c.uid for c in copies if c.uid and c.key in landed])
 
     to_junk = session.roles[target] == "junk"
-    done = "junk" if to_junk else "inbox"
+    done: Wish = "junk" if to_junk else "inbox"
     with session.mailbox() as mailbox:
         mailbox.end_moves(
-            copy._replace(folder=target, uid=landed[copy.key], junk=int(to_junk), wish=done)  # type: ignore[arg-type]
+            copy._replace(
+                folder=target, uid=landed[copy.key], junk=int(to_junk), wish=done, origin=source
+            )
             if copy.key in landed
             else copy
             for copy in copies
@@ -85,4 +90,7 @@ def _move(session: Session, source: str, target: str, copies: list[Copy]) -> Non
 def _find(session: Session, folder: str, validity: int, first_uid: int) -> dict[bytes, int]:
     session.server.open(folder, validity)
     found = letters.fetch(session.server, folder, session.server.uids_from(first_uid))
-    return {letter.key: letter.uid for letter in found}
+    places = {letter.key: letter.uid for letter in found}
+    if session.server.refused:  # one of them may be the copy, and another would double it
+        raise MailboxError(f"the server cannot read the newest mail in {folder}")
+    return places

@@ -4,10 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from hamsift.errors import MailboxError
-
-# "all" is Gmail's view of everything. Trash and Drafts are "ignored".
-Role = Literal["inbox", "junk", "sent", "archive", "all", "other", "ignored"]
+# "all" is Gmail's view of everything. Drafts and the like are "ignored".
+Role = Literal["inbox", "junk", "sent", "archive", "all", "other", "trash", "ignored"]
 INBOX = "INBOX"
 
 _ATTRIBUTES: dict[str, Role] = {
@@ -15,7 +13,8 @@ _ATTRIBUTES: dict[str, Role] = {
     "\\sent": "sent",
     "\\archive": "archive",
     "\\all": "all",
-    **dict.fromkeys(("\\trash", "\\drafts", "\\flagged", "\\important"), "ignored"),
+    "\\trash": "trash",
+    **dict.fromkeys(("\\drafts", "\\flagged", "\\important"), "ignored"),
 }
 _NAMES: dict[Role, str] = {
     "junk": r"junk([ -]?e?-?mail)?|spam|bulk( mail)?|spamverdacht|unerwünscht|indésirables?"
@@ -25,11 +24,11 @@ _NAMES: dict[Role, str] = {
     r"|(elementos |itens )?enviados|posta inviata|verzonden( items)?|skickat|отправленные"
     r"|已发送|送信済み",
     "archive": r"archives?|archiv|archivo|archivio|archief|arkiv|архив",
-    "ignored": r"trash|bin|deleted( items| messages)?|papierkorb|gelöscht(e elemente|e objekte)?"
+    "trash": r"trash|bin|deleted( items| messages)?|papierkorb|gelöscht(e elemente|e objekte)?"
     r"|corbeille|éléments supprimés|papelera|elementos eliminados|cestino|prullenbak|lixeira"
-    r"|verwijderde items|papperskorg(en)?|kosz|корзина|удал[её]нные|已删除|ゴミ箱"
-    r"|drafts?|entwürfe|brouillons|borradores|bozze|outbox|templates|notes|calendar|contacts"
-    r"|tasks|journal|sync issues",
+    r"|verwijderde items|papperskorg(en)?|kosz|корзина|удал[её]нные|已删除|ゴミ箱",
+    "ignored": r"drafts?|entwürfe|brouillons|borradores|bozze|outbox|templates|notes|calendar"
+    r"|contacts|tasks|journal|sync issues",
 }
 # A move to a folder with such a name is surely no word in the message's favour.
 _SUSPECT = re.compile(r"(?<!not )(?<!not)(?<!no )(?<!non-)(spam|junk|phish|scam|quarantine|trash)")
@@ -42,7 +41,7 @@ class Listed(NamedTuple):
 
 
 def assign(
-    listed: list[Listed], given: Mapping[str, str], foreign: tuple[str, ...] = ()
+    listed: list[Listed], given: Mapping[str, Role], foreign: tuple[str, ...] = ()
 ) -> dict[str, Role]:
     """The role of each folder that can be opened, with the Junk that spam goes to first.
 
@@ -52,13 +51,8 @@ def assign(
     {'INBOX.Spam': 'junk', 'INBOX.Trash.Old': 'ignored', 'Bills': 'other'}
     """
     names = {one.name.casefold(): one.name for one in listed} | {o.name: o.name for o in listed}
-    by_hand: dict[str, Role] = {}
-    for written, role in given.items():
-        if (name := names.get(written) or names.get(written.casefold())) is None:
-            raise MailboxError(
-                f"it has no folder {written!r}, only {', '.join(sorted(set(names.values())))}"
-            )
-        by_hand[name] = role  # type: ignore[assignment]
+    named = {names.get(one) or names.get(one.casefold()): role for one, role in given.items()}
+    by_hand = {name: role for name, role in named.items() if name}
     marked = {o.name: _ATTRIBUTES[a] for o in listed for a in o.attributes if a in _ATTRIBUTES}
     known = marked | by_hand
     roles: dict[str, Role] = {}
@@ -79,7 +73,7 @@ def _role(folder: Listed, known: dict[str, Role]) -> Role:
     parts = folder.name.split(folder.delimiter) if folder.delimiter else [folder.name]
     top = int(len(parts) > 1 and parts[0].casefold() in ("inbox", "[gmail]", "[google mail]"))
     role = known.get(folder.delimiter.join(parts[: top + 1])) or _named(parts[top].casefold())
-    if role == "junk" and len(parts) > top + 1:
+    if role in ("junk", "trash") and len(parts) > top + 1:
         return "ignored"
     if role in (None, "archive") and _SUSPECT.search(folder.name.casefold()):
         return "ignored"

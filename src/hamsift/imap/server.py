@@ -1,22 +1,20 @@
 """A connection to an IMAP server. Nothing here marks mail as read or expunges a whole folder."""
 
 import imaplib
-import ssl
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from typing import NamedTuple
-
-from imapclient import IMAPClient
+from contextlib import closing, contextmanager, suppress
+from typing import Any, NamedTuple
 
 from hamsift.batches import batches
 from hamsift.errors import MailboxError
 from hamsift.imap import roles
+from hamsift.imap.dialling import dial, hang_up
 from hamsift.imap.logins import Login
 
-_READ_SECONDS = 60
 _FETCHED_BYTES = 20 << 20  # of one message: more than its identity depends on
+_REDIALS = 60
 _AT_ONCE, _BYTES_AT_ONCE = 500, 4 << 20
 _GLANCE_SECONDS, _POLL_SECONDS = 0.2, 1.0
 
@@ -39,15 +37,23 @@ class Facts(NamedTuple):
 
 
 class Server:
-    def __init__(self, client: IMAPClient, login: Login) -> None:
-        self._client, self._login = client, login
-        self._selected = False
+    def __init__(self, login: Login) -> None:
+        self._client, self._login = dial(login), login
+        self._selected: tuple[str, int] | None = None
+        self._redials = 0
+        self.refused: set[int] = set()  # the UIDs that could not be read since `open`
         self._prefix = ""
         self._foreign: tuple[str, ...] = ()
         if self.can("NAMESPACE"):
-            own, *others = client.namespace()
+            own, *others = self._client.namespace()
             self._prefix = own[0][0] if own else ""
             self._foreign = tuple(p for spaces in others for p, _ in spaces or () if p)
+
+    def sign_out(self) -> None:
+        self._client.logout()
+
+    def close(self) -> None:
+        hang_up(self._client)
 
     def can(self, capability: str) -> bool:
         return bool(self._client.has_capability(capability))
@@ -68,7 +74,7 @@ class Server:
     def status(self, folder: str) -> Status:
         if self._selected:  # or the status of that folder may be out of date
             self._client.unselect_folder() if self.can("UNSELECT") else self._client.noop()
-            self._selected = False
+            self._selected = None
         items = ["UIDVALIDITY", "UIDNEXT", "MESSAGES", "HIGHESTMODSEQ"]
         found = self._client.folder_status(folder, items[: 3 + self.can("CONDSTORE")])
         return Status(*(found.get(item.encode(), 0) for item in items))
@@ -85,7 +91,7 @@ class Server:
     def open(self, folder: str, validity: int, *, writing: bool = False) -> Status:
         """The folder that the calls below are about. Its UIDs must still mean what they did."""
         found = self._client.select_folder(folder, readonly=not writing)
-        self._selected = True
+        self._selected, self.refused = (folder, validity), set()
         if found[b"UIDVALIDITY"] != validity:
             raise MailboxError(f"the folder {folder} has just been renumbered")
         return Status(validity, found.get(b"UIDNEXT", 0), found[b"EXISTS"], 0)
@@ -99,13 +105,20 @@ class Server:
             return []
         return sorted(self._client.search(f"{max(messages - most, 0) + 1}:*"))[-most:]
 
+    def flags(self, uids: Iterable[int]) -> dict[int, frozenset[str]]:
+        """In lower case, of those messages that are still there and not marked as deleted."""
+        found = {
+            uid: frozenset(_words(data.get(b"FLAGS", ())))
+            for some in batches(filter(None, uids), lambda _: 0, _AT_ONCE)
+            for uid, data in self._client.fetch(some, ["FLAGS"]).items()
+        }
+        return {uid: flags for uid, flags in found.items() if "\\deleted" not in flags}
+
     def facts(self, uids: Iterable[int]) -> dict[int, Facts]:
-        """Of those messages that are still there and not marked as deleted."""
+        """Of the same messages, less those that are `refused`."""
         facts = {}
         for some in batches(filter(None, uids), lambda _: 0, _AT_ONCE):
-            for uid, data in self._client.fetch(
-                some, ["FLAGS", "INTERNALDATE", "RFC822.SIZE"]
-            ).items():
+            for uid, data in self._fetch(some, ["FLAGS", "INTERNALDATE", "RFC822.SIZE"]).items():
                 flags, date = frozenset(_words(data.get(b"FLAGS", ()))), data.get(b"INTERNALDATE")
                 if "\\deleted" not in flags and b"RFC822.SIZE" in data:
                     moment = date.timestamp() if date else time.time()
@@ -114,21 +127,30 @@ class Server:
 
     def download(self, facts: dict[int, Facts], part: str = "") -> Iterator[tuple[int, bytes]]:
         for some in batches(facts, lambda uid: facts[uid].size, _AT_ONCE, _BYTES_AT_ONCE):
-            yield from self._download(some, part)
+            for uid, data in self._fetch(some, [f"BODY.PEEK[{part}]<0.{_FETCHED_BYTES}>"]).items():
+                name = f"BODY[{part}]".encode()
+                if raw := data.get(name + b"<0>") or data.get(name):
+                    yield uid, raw
 
-    def _download(self, uids: list[int], part: str) -> Iterator[tuple[int, bytes]]:
+    def _fetch(self, uids: list[int], items: list[str]) -> dict[int, dict[bytes, Any]]:
+        """One message that the server cannot read must not stop the rest, so it is singled out."""
         try:
-            found = self._client.fetch(uids, [f"BODY.PEEK[{part}]<0.{_FETCHED_BYTES}>"])
-        except imaplib.IMAP4.abort:
-            raise
-        except imaplib.IMAP4.error:  # one message that the server cannot read must not stop all
-            for uid in uids if len(uids) > 1 else ():
-                yield from self._download([uid], part)
-            return
-        for uid in uids:
-            data = found.get(uid, {})
-            if raw := data.get(f"BODY[{part}]<0>".encode()) or data.get(f"BODY[{part}]".encode()):
-                yield uid, raw
+            return dict(self._client.fetch(uids, items))
+        except imaplib.IMAP4.abort:  # Dovecot hangs up on such a message
+            self._redials += 1
+            if self._redials > _REDIALS or self._selected is None:
+                raise
+            hang_up(self._client)
+            self._client, refused = dial(self._login), self.refused
+            self.open(*self._selected)
+            self.refused = refused
+        except imaplib.IMAP4.error:
+            pass
+        if len(uids) == 1:
+            self.refused.update(uids)
+            return {}
+        half = len(uids) // 2
+        return self._fetch(uids[:half], items) | self._fetch(uids[half:], items)
 
     def send(self, uids: Sequence[int], target: str) -> dict[int, int]:
         """Move the messages, or without MOVE copy them. Returns their new UIDs, if it is told."""
@@ -168,53 +190,13 @@ class Server:
 @contextmanager
 def connect(login: Login) -> Iterator[Server]:
     """Any fault of the network or the server, also within, comes out as a MailboxError."""
-    secret = login.token() if login.token_command else login.password
-    client, signed_in = None, False
     try:
-        context = ssl.create_default_context(cafile=login.ca_file or None)
-        client = IMAPClient(
-            login.host,
-            login.port,
-            ssl=login.security == "tls",
-            ssl_context=context,
-            timeout=_READ_SECONDS,
-        )
-        client.normalise_times = False
-        if login.security == "starttls":
-            client.starttls(context)
-        _sign_in(client, login, secret)
-        signed_in = True
-        yield Server(client, login)
-        with suppress(OSError, imaplib.IMAP4.error):
-            client.logout()
-    except ssl.SSLCertVerificationError as error:
-        raise MailboxError(
-            f"the certificate of {login.host} is not trusted ({error.verify_message}):"
-            " check the host's name, or give its authority's certificate with --ca-file"
-        ) from None
+        with closing(Server(login)) as server:
+            yield server
+            with suppress(OSError, imaplib.IMAP4.error):
+                server.sign_out()
     except (OSError, UnicodeError, imaplib.IMAP4.error) as error:
-        cause = str(error).replace(secret or "\0", "...")[:200]
-        if signed_in:
-            raise MailboxError(f"the talk with {login.host} broke off: {cause}") from None
-        if client and not isinstance(error, OSError):
-            raise MailboxError(f"{login.host} refused {login.user}: {cause}") from None
-        advice = "; does that port want --security starttls?" * isinstance(error, ssl.SSLError)
-        raise MailboxError(f"cannot reach {login.host}:{login.port}: {cause}{advice}") from None
-    finally:
-        if client:
-            with suppress(OSError):
-                client.shutdown()
-
-
-def _sign_in(client: IMAPClient, login: Login, secret: str) -> None:
-    if not login.token_command:
-        (client.plain_login if client.has_capability("AUTH=PLAIN") else client.login)(
-            login.user, secret
-        )
-    elif client.has_capability("AUTH=XOAUTH2"):
-        client.oauth2_login(login.user, secret)
-    else:
-        client.oauthbearer_login(login.user, secret)
+        raise MailboxError(f"the talk with {login.host} broke off: {str(error)[:200]}") from None
 
 
 def _words(atoms: Iterable[bytes | int]) -> tuple[str, ...]:

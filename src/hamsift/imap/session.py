@@ -1,5 +1,6 @@
 """An account with its connection and the filter: what every job on a mailbox starts from."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import repeat
@@ -23,7 +24,7 @@ class Action(NamedTuple):
     """Something that was done to a message, or would be in a dry run."""
 
     account: str
-    action: str  # "junk", "keep", "learn spam", "learn ham", "infer ham" or "hold back"
+    action: str  # "junk", "keep", "learn spam", "learn ham", "infer ham", "hold back" or "retry"
     folder: str
     identity: str
     sender: str
@@ -40,6 +41,7 @@ class Session:
         self.filter, self.account, self.server, self.dry_run = spam_filter, account, server, dry_run
         self.roles = server.folders()
         self.actions: list[Action] = []
+        self.slipped: Counter[str] = Counter()  # by role: messages that came and went unseen
 
     @contextmanager
     def mailbox(self) -> Iterator[mailboxes.Mailbox]:
@@ -122,8 +124,13 @@ class Session:
         if reading.label_of(database, letter.identity) == "ham":
             return "it was taught as ham"
         head, fields = letter.taken.head, letter.taken.fields
-        if senders.is_authenticated(head, fields, self.account.provider) and (
-            mailboxes.is_correspondent(database, senders.sender(fields))
+        sender = senders.sender(fields)
+        if (
+            senders.is_authenticated(head, fields, self.account.provider)
+            and mailboxes.is_correspondent(database, sender)
+            # Someone may only have answered a spammer, who signs their own mail.
+            and lessons.last_word_on_streams(database, [sender, senders.stream(head, fields)])
+            != "spam"
         ):
             return "the team writes to this sender"
         return ""

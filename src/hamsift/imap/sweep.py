@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from hamsift.batches import batches
 from hamsift.errors import MailboxError
@@ -12,7 +13,15 @@ from hamsift.ledger.mailboxes import Folder
 
 MOST_EXISTING = 20_000
 _NOTED_SECONDS = 600  # how stale the stored time of a quiet folder's last look may be
+_RETRY_SECONDS = 120  # for a message that could not be read, while watching
 _SHARE = 200  # of a side folder's arrivals in one pass, so that new spam does not wait for them
+
+
+class _Look(NamedTuple):
+    folder: Folder
+    status: Status
+    began: float
+    uids: list[int]  # of the arrivals
 
 
 def side_folders(session: Session) -> list[str]:
@@ -33,13 +42,14 @@ def sweep(session: Session, sides: Sequence[str] | None = None) -> bool:
             mailbox.forget_places(name)
     most = None if sides is None else _SHARE
     # Junk comes before the rest, so that a rescue finds its message known; and Sent, for trust.
-    looks = [_look(session, known, name, most) for name in session.with_role("junk", "sent")]
-    looks += [_look(session, known, name, None) for name in session.with_role("inbox")]
+    main = [_look(session, known, name) for name in session.with_role("junk", "sent", "inbox")]
+    looks = [_take_in(session, look, most) for look in main if look]
     if not session.dry_run:
         moving.carry_out(session)
     for name in side_folders(session) if sides is None else sides:
-        looks.append(_look(session, known, name, most))
-    done = [_finish(session, *look, whole=sides is None) for look in filter(None, looks)]
+        if look := _look(session, known, name):
+            looks.append(_take_in(session, look, most))
+    done = [_finish(session, look, whole=sides is None) for look in looks]
     return not all(done)
 
 
@@ -64,9 +74,7 @@ def sweep_existing(session: Session, *, move: bool) -> None:
                 moving.carry_out(session)
 
 
-def _look(
-    session: Session, known: dict[str, Folder], name: str, most: int | None
-) -> tuple[Folder, Status, float] | None:
+def _look(session: Session, known: dict[str, Folder], name: str) -> _Look | None:
     began = time.time()
     status = session.server.try_status(name)
     if status is None:
@@ -83,10 +91,20 @@ def _look(
                     mailbox.forget_places(name)
                 mailbox.save([fresh])
         folder = fresh
-    return arrivals.take_in(session, folder, status, most), status, began
+    return _Look(folder, status, began, arrivals.new_uids(session, folder, status))
 
 
-def _finish(session: Session, folder: Folder, status: Status, began: float, whole: bool) -> bool:
+def _take_in(session: Session, look: _Look, most: int | None) -> _Look:
+    folder, status, _, uids = look
+    share = uids if session.roles[folder.name] == "inbox" else uids[:most]
+    folder = arrivals.take_in(session, folder, share, _RETRY_SECONDS if most else 0)
+    if share == uids:
+        folder = folder._replace(next_uid=max(folder.next_uid, status.next_uid))
+    return look._replace(folder=folder)
+
+
+def _finish(session: Session, look: _Look, whole: bool) -> bool:
+    folder, status, began, _ = look
     if folder.next_uid < status.next_uid:
         return False
     stale = began > folder.looked + _NOTED_SECONDS

@@ -2,18 +2,19 @@
 
 import time
 
-from hamsift.ledger import mailboxes, reading, roster, writing
+from hamsift.ledger import mailboxes, roster, writing
 from hamsift.ledger.database import Database
 from hamsift.ledger.history import DAY
 
-SPENT_DAYS = 90
+SPENT_DAYS, _NEW_DAYS = 90, 7
 _SLACK = 1.05  # each expiry costs a full fit, so it waits until there is a good deal to erase
 _AT_ONCE = 5_000
 
 
 def expire(database: Database, keep: int) -> None:
-    """Keep the `keep` messages of each label that were taught last.
+    """Keep the `keep` messages of each label that got it last, and all of the last week.
 
+    That week is the time in which a mistaken batch can be undone without having pushed others out.
     A message with no label, because it was forgotten or its lessons undone, is erased `SPENT_DAYS`
     after that. The look is cheap until the ledger is large or a day has passed.
     """
@@ -22,7 +23,9 @@ def expire(database: Database, keep: int) -> None:
     )
     now = time.time()
     if most > keep * _SLACK:
-        for label, number in reading.counts(database, position).items():
+        settled = """SELECT label, COUNT(*) FROM changes
+            WHERE ended IS NULL AND label IS NOT NULL AND stamp < ? GROUP BY label"""
+        for label, number in database.rows(settled, [int((now - _NEW_DAYS * DAY) * 1e9)]):
             if number > keep * _SLACK:
                 query = """SELECT identity FROM changes WHERE ended IS NULL AND label = ?
                     ORDER BY position LIMIT ?"""

@@ -12,11 +12,16 @@ _DELETED_AT_ONCE = 5_000
 _FIELDS = (
     "time, person, via, reference, identity, verdict, log_odds, reason, sender, subject, doubt"
 )
-# The last word on the message by its own recipient, or else the team's.
+# The last word on the message by its own recipient, or else by an admin. Another member's word is
+# about another copy, and has not moved this one.
 _LAST_WORD = """(SELECT label FROM lessons JOIN batches ON batches.id = batch
     WHERE lessons.identity = history.identity AND undone IS NULL AND inferred = 0 AND {}
     ORDER BY lessons.id DESC LIMIT 1)"""
-_OWN, _SHARED = map(_LAST_WORD.format, ("LOWER(batches.person) = history.person", "personal = 0"))
+_OWN = _LAST_WORD.format("LOWER(batches.person) = history.person")
+_SHARED = _LAST_WORD.format(
+    """personal = 0 AND (history.person = '' OR LOWER(batches.person) NOT IN (
+    SELECT person FROM members EXCEPT SELECT person FROM tokens WHERE admin = 1))"""
+)
 _TAUGHT = f"COALESCE({_OWN}, {_SHARED})"
 
 

@@ -1,7 +1,7 @@
 """Lessons as people look them up: who taught what, when and how."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from hamsift.errors import InputError
@@ -97,6 +97,13 @@ def last_word(database: Database, identity: bytes, person: str) -> str | None:
         (identity, person),
     )
     return label
+
+
+def last_word_on_streams(database: Database, streams: Iterable[str | None]) -> str | None:
+    """The label that anyone last gave outright to such mail, for the team."""
+    query = """SELECT label FROM lessons WHERE stream IN ({}) AND undone IS NULL AND inferred = 0
+        AND personal = 0 ORDER BY id DESC LIMIT 1"""
+    return next((label for (label,) in database.among(query, filter(None, streams))), None)
 
 
 def corrections(database: Database, person: str | None, since: float) -> list[tuple[float, str]]:

@@ -37,11 +37,12 @@ class Copy(NamedTuple):
     uid: int  # 0 if unknown
     junk: int
     time: float
-    waiting: Literal["kept", "rescue"] | None = None
-    junk_uid: int | None = None
+    waiting: Literal["kept", "rescue", "retry"] | None = None
+    awaited: int | None = None
     wish: Wish | None = None
     target: str | None = None
     floor: int | None = None
+    origin: str | None = None
 
 
 _COPIES = f"SELECT {', '.join(Copy._fields)} FROM copies WHERE account = ?"
@@ -134,7 +135,8 @@ class Mailbox:
             self.database.rows(
                 "DELETE FROM folders WHERE account = ? AND name = ?", self._in(folder)
             )
-            query = "UPDATE copies SET uid = 0 WHERE account = ? AND folder = ?"
+            query = """UPDATE copies SET uid = 0, waiting = NULLIF(waiting, 'retry')
+                WHERE account = ? AND folder = ?"""
             self.database.rows(query, self._in(folder))
 
     def by_key(self, keys: Iterable[bytes]) -> dict[bytes, Copy]:
@@ -148,13 +150,12 @@ class Mailbox:
         query = "SELECT uid FROM copies WHERE account = ? AND folder = ? AND uid IN ({})"
         return {uid for (uid,) in self.database.among(query, uids, *self._in(folder))}
 
-    def waiting(self, folder: str) -> list[Copy]:
-        return self._copies("AND folder = ? AND waiting IS NOT NULL", folder)
+    def waiting(self, folder: str, *, to_retry: bool = False) -> list[Copy]:
+        found = self._copies("AND folder = ? AND waiting IS NOT NULL", folder)
+        return [copy for copy in found if (copy.waiting == "retry") == to_retry]
 
     def stop_waiting(self, keys: Iterable[bytes]) -> None:
-        query = (
-            "UPDATE copies SET waiting = NULL, junk_uid = NULL WHERE account = ? AND key IN ({})"
-        )
+        query = "UPDATE copies SET waiting = NULL, awaited = NULL WHERE account = ? AND key IN ({})"
         self.database.among(query, keys, self._account)
 
     def wished(self) -> list[Copy]:
@@ -169,9 +170,10 @@ class Mailbox:
         """Each is where it now lies. A wish that has changed in the meantime still stands."""
         with self.database.writing("mailboxes"):
             self.database.each(
-                """UPDATE copies SET folder = ?, uid = ?, junk = ?, waiting = NULL, target = NULL,
-                floor = NULL, wish = NULLIF(wish, ?) WHERE account = ? AND key = ?""",
-                [(c.folder, c.uid, c.junk, c.wish, self._account, c.key) for c in copies],
+                """UPDATE copies SET folder = ?, uid = ?, junk = ?, origin = ?, waiting = NULL,
+                target = NULL, floor = NULL, wish = NULLIF(wish, ?)
+                WHERE account = ? AND key = ?""",
+                [(c.folder, c.uid, c.junk, c.origin, c.wish, self._account, c.key) for c in copies],
             )
 
     def add_correspondents(self, addresses: Iterable[str]) -> None:

@@ -1,7 +1,12 @@
 """The ledger on a PostgreSQL server, which several machines can share."""
 
 import hashlib
+import os
 import re
+import socket
+import threading
+import time
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import lru_cache
@@ -27,6 +32,7 @@ _SERVER = """SET client_encoding = 'UTF8'; SET jit = off; SET tcp_keepalives_idl
     SET tcp_keepalives_interval = 3; SET tcp_keepalives_count = 3;
     SET idle_in_transaction_session_timeout = '60s'; SET default_transaction_isolation =
     'read committed'; SET random_page_cost = 1.1"""
+_SLOW_SECONDS = 2
 _TYPES = {"INTEGER": "BIGINT", "REAL": "FLOAT8", "BLOB": "BYTEA", "WITHOUT ROWID": ""}
 
 
@@ -37,13 +43,18 @@ class PostgreSQL(Database):
         try:
             given = conninfo_to_dict(url)
         except psycopg.Error:  # its text may repeat the password
+            given = {"port": "?"}
+        # An unescaped / or @ would leave part of the password in what errors name.
+        place = f"{given.get('host', '')}{given.get('dbname', '')}"
+        if "@" in place[1:] or not re.fullmatch("[0-9,]*", str(given.get("port", ""))):
             raise InputError(
                 "the ledger setting must read postgresql://USER:PASSWORD@HOST/DATABASE,"
                 " with any @ / : % or blank in the password written as %40 %2F %3A %25 %20"
-            ) from None
+            )
         self.name = f"the PostgreSQL database {given.get('dbname') or given.get('user') or ''}"
         self._options = make_conninfo("", **_CLIENT | given)
         self._connection: psycopg.Connection | None = None
+        self._asked: list[float] = []  # when the statement in hand was sent
         self._within = False
         self._patience: float = WAIT_SECONDS
         self._claims: set[str] = set()
@@ -130,20 +141,25 @@ class PostgreSQL(Database):
     def damage(self) -> list[str]:
         return []
 
+    def _connect(self) -> psycopg.Connection:
+        if self._within:
+            raise psycopg.OperationalError("the connection was lost")
+        # Plans made for any values would pass over the partial indexes.
+        connection = psycopg.connect(self._options, autocommit=True, prepare_threshold=None)
+        if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
+            connection.close()
+            raise LedgerError(f"{self.name} is in {encoding}: make one with `createdb -E UTF8`")
+        self._connection = connection
+        watched = (weakref.ref(connection), self._options, self._asked)
+        threading.Thread(target=_watch, args=watched, daemon=True).start()
+        connection.execute(f"{_SERVER}; SET lock_timeout = {int(1000 * self._patience)}")
+        return connection
+
     @contextmanager
     def _cursor(self) -> Iterator[psycopg.RawCursor]:
+        self._asked[:] = [time.monotonic()]
         try:
-            if self._connection is None:
-                if self._within:
-                    raise psycopg.OperationalError("the connection was lost")
-                # Plans made for any values would pass over the partial indexes.
-                self._connection = psycopg.connect(
-                    self._options, autocommit=True, prepare_threshold=None
-                )
-                self._connection.execute(
-                    f"{_SERVER}; SET lock_timeout = {int(1000 * self._patience)}"
-                )
-            with psycopg.RawCursor(self._connection) as cursor:
+            with psycopg.RawCursor(self._connection or self._connect()) as cursor:
                 yield cursor
         except psycopg.Error as error:
             cause = " ".join(str(error).partition("\n")[0].split())
@@ -151,9 +167,32 @@ class PostgreSQL(Database):
                 self.close()
                 raise UnreachableError(
                     f"cannot reach {self.name} ({cause}): nothing can be taught or changed"
-                    " until it is back"
+                    " without it"
                 ) from error
             raise LedgerError(f"cannot use {self.name} ({cause})") from error
+        finally:
+            self._asked.clear()
+
+
+def _watch(reference: weakref.ref[psycopg.Connection], options: str, asked: list[float]) -> None:
+    """Cut a connection whose server has frozen. Its kernel still answers, so TCP never would.
+
+    A server that is merely busy takes a new connection.
+    """
+    while (connection := reference()) and not connection.closed:
+        waiting = asked[:1]
+        if waiting and time.monotonic() > waiting[0] + _SLOW_SECONDS:
+            try:
+                psycopg.connect(options).close()
+            except psycopg.Error as error:
+                if isinstance(error, psycopg.errors.ConnectionTimeout) and asked[:1] == waiting:
+                    with (
+                        suppress(OSError, psycopg.Error),
+                        socket.socket(fileno=os.dup(connection.fileno())) as stuck,
+                    ):
+                        stuck.shutdown(socket.SHUT_RDWR)
+        del connection
+        time.sleep(1)
 
 
 @lru_cache(maxsize=512)

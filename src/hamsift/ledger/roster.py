@@ -9,7 +9,7 @@ from hamsift.errors import InputError
 from hamsift.ledger.database import Database
 from hamsift.model.rules import TEAM, Aversion, Rule, Rulebook
 
-_LONGEST_NAME = 254
+LONGEST_NAME = 254
 MOST_RULES = 50_000
 
 
@@ -72,12 +72,15 @@ class Roster:
 def load(database: Database, revision: int) -> Roster:
     from hamsift.ledger import disputes
 
+    tokens = (
+        "SELECT digest, person, admin, time FROM tokens WHERE revoked = 0 ORDER BY person, time"
+    )
     return Roster(
         revision,
         map(Rule._make, database.rows("SELECT * FROM rules ORDER BY person, action, pattern")),
         disputes.aversions(database),
         database.rows("SELECT address, person FROM members"),
-        map(Token._make, database.rows("SELECT * FROM tokens ORDER BY person, time")),
+        map(Token._make, database.rows(tokens)),
     )
 
 
@@ -88,8 +91,8 @@ def revise(database: Database) -> None:
 def name_of(written: str) -> str:
     """Names are told apart without regard to case."""
     name = written.strip().lower()
-    if not name or not name.isprintable() or len(name) > _LONGEST_NAME:
-        raise InputError(f"{written!r} cannot be a name: give 1 to {_LONGEST_NAME} characters")
+    if not name or not name.isprintable() or len(name) > LONGEST_NAME:
+        raise InputError(f"{written!r} cannot be a name: give 1 to {LONGEST_NAME} characters")
     return name
 
 
@@ -110,7 +113,7 @@ def issue_token(database: Database, person: str, admin: bool) -> str:
 
     secret = f"hs_{secrets.token_urlsafe(24)}"
     with database.writing():
-        database.insert("tokens", [(_digest(secret), person, int(admin), time.time())])
+        database.insert("tokens", [(_digest(secret), person, int(admin), time.time(), 0)])
         revise(database)
     return secret
 
@@ -118,7 +121,8 @@ def issue_token(database: Database, person: str, admin: bool) -> str:
 def revoke_tokens(database: Database, person: str) -> int:
     with database.writing():
         revise(database)
-        return len(database.rows("DELETE FROM tokens WHERE person = ? RETURNING 1", [person]))
+        query = "UPDATE tokens SET revoked = 1 WHERE person = ? AND revoked = 0 RETURNING 1"
+        return len(database.rows(query, [person]))
 
 
 def add_rules(database: Database, rules: list[Rule]) -> None:

@@ -70,7 +70,8 @@ CREATE TABLE tokens (
     digest TEXT PRIMARY KEY,
     person TEXT NOT NULL,
     admin INTEGER NOT NULL,
-    time REAL NOT NULL
+    time REAL NOT NULL,
+    revoked INTEGER NOT NULL  -- the row stays, so that no backup can bring the token back
 );
 CREATE TABLE rules (
     action TEXT NOT NULL,
@@ -130,11 +131,12 @@ CREATE TABLE copies (
     uid INTEGER NOT NULL,
     junk INTEGER NOT NULL,  -- whether it has been in Junk since it was last in an ordinary folder
     time REAL NOT NULL,
-    waiting TEXT,  -- for what it is watched: 'kept' or 'rescue'
-    junk_uid INTEGER,  -- of the copy in Junk, while waiting for that to go
+    waiting TEXT,  -- for what it is watched: 'kept', 'rescue', or 'retry' if it could not be read
+    awaited INTEGER,  -- the UID of the copy in Junk that is to go, or the one to try again
     wish TEXT,  -- 'junk' or 'inbox'
     target TEXT,  -- the folder of a move that has begun
     floor INTEGER,  -- and its next UID at that time
+    origin TEXT,  -- the folder that hamsift moved it from
     PRIMARY KEY (account, key)
 );
 CREATE INDEX copies_by_place ON copies (account, folder, uid);

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from itertools import chain
 
+from hamsift.drafts import hand_over
 from hamsift.errors import DamageError, LedgerError
 from hamsift.ledger import schema
 from hamsift.ledger.database import WAIT_SECONDS, Database, Row, Turn
@@ -87,6 +88,8 @@ class SQLite(Database):
             os.makedirs(folder, 0o700, exist_ok=True)
             path = os.path.join(folder, f"{zlib.crc32(job.encode()):08x}")
             descriptor = os.open(path, os.O_RDONLY | os.O_CREAT, 0o600)
+            hand_over(folder)
+            hand_over(path)
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 self._claims[job] = descriptor
@@ -124,6 +127,7 @@ def create(path: str) -> None:
     draft = f"{path}.{os.urandom(4).hex()}.new"
     try:
         os.close(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+        hand_over(draft)
         with closing(SQLite(draft)) as database:
             lay_out(database)
             database.rows("PRAGMA journal_mode = WAL")

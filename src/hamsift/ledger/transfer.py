@@ -4,25 +4,30 @@ from hamsift.batches import batches
 from hamsift.ledger import roster, schema
 from hamsift.ledger.database import Database, Row
 
+# What has happened in the world stays so: mail that was moved, and tokens that were revoked.
+_MERGED = {
+    "moves": "VALUES (?, ?) ON CONFLICT DO NOTHING",
+    "members": "VALUES (?, ?) ON CONFLICT DO NOTHING",
+    "tokens": """VALUES (?, ?, ?, ?, ?)
+        ON CONFLICT (digest) DO UPDATE SET revoked = 1 WHERE excluded.revoked = 1""",
+}
+_MAILBOXES = ("accounts", "folders", "copies", "correspondents")
+
 
 def replace(target: Database, source: Database) -> None:
     """Make `target` hold what `source` does, in one transaction.
 
-    What tells of the world as it is now stays as the target has it. Mail that was moved must not
-    be moved again, and a token that was revoked must not come back.
+    The state of the IMAP accounts is that of whichever has seen them last.
     """
     with source.reading(), target.writing():
-        staying = ["tokens"] if target.value("SELECT revision FROM state") else []
-        if target.rows("SELECT 1 FROM accounts"):
-            staying += ["accounts", "folders", "copies", "members"]
-        for table in (table for table in schema.TABLES if table not in staying):
-            if table == "moves":
-                query = "INSERT INTO moves VALUES (?, ?) ON CONFLICT DO NOTHING"
-                target.each(query, source.scan(table))
-                continue
-            target.rows(f"DELETE FROM {table}")
-            for rows in batches(source.scan(table), _size, 2_000, 8 << 20):
-                target.insert(table, rows)
+        ours, theirs = (d.value("SELECT MAX(swept) FROM accounts") or 0 for d in (target, source))
+        for table in schema.TABLES:
+            if table in _MERGED:
+                target.each(f"INSERT INTO {table} {_MERGED[table]}", source.scan(table))
+            elif table not in _MAILBOXES or not ours or theirs > ours:
+                target.rows(f"DELETE FROM {table}")
+                for rows in batches(source.scan(table), _size, 2_000, 8 << 20):
+                    target.insert(table, rows)
         roster.revise(target)
 
 

@@ -121,7 +121,10 @@ class Mailbag:
         if stat.S_ISDIR(status.st_mode):
             return ((origin, item) for item in self._folder(path))
         size = status.st_size if stat.S_ISREG(status.st_mode) else sys.maxsize
-        return ((origin, item) for item in self._file(path, size, Demand.TEXT))
+        items = self._file(path, size, Demand.TEXT)
+        if os.path.isdir(below := f"{path}.sbd") and below not in map(os.path.normpath, self.paths):
+            items = chain(items, [Skipped(below, "left out (name Thunderbird's subfolders too)")])
+        return ((origin, item) for item in items)
 
     def _indexed(self, index: str) -> Iterator[tuple[Origin, File]]:
         if self._label:
@@ -168,6 +171,8 @@ class Mailbag:
             inner, prefix = [], os.path.join(folder, "")
             for name in names:
                 path = prefix + name
+                if name.endswith(".msf"):  # Thunderbird's index of the mbox beside it
+                    continue
                 try:
                     status = os.stat(path)
                 except OSError:

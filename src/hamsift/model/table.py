@@ -71,10 +71,7 @@ def save(table: Table, path: str) -> None:
     """Replace the snapshot in one step, so that a reader sees the old one or the new."""
     fields = (VERSION, *table.mark, table.spam, table.ham, float(table.misses))
     header = _HEADER.pack(_MAGIC, *fields, _checksum(fields, table))
-    with replacing(path, 0o600) as draft, open(draft, "wb") as file:
-        if os.geteuid() == 0:  # root must not lock the home's owner out of their table
-            owner = os.stat(os.path.dirname(path))
-            os.fchown(file.fileno(), owner.st_uid, owner.st_gid)
+    with replacing(path, 0o600, in_home=True) as draft, open(draft, "wb") as file:
         file.write(header.ljust(_HEADER_BYTES, b"\0"))
         file.write(table.rows.data)
         file.flush()

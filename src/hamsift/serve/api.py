@@ -1,7 +1,6 @@
 """The HTTP API."""
 
 import asyncio
-from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Annotated, Any, Literal
 
@@ -12,6 +11,7 @@ from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.concurrency import run_in_threadpool
+from starlette.types import Receive, Scope, Send
 
 from hamsift import __version__, intake, journal, upkeep
 from hamsift.errors import HamsiftError, InputError
@@ -24,7 +24,7 @@ from hamsift.model.judge import Verdict
 from hamsift.model.rules import TEAM
 from hamsift.serve.desk import Outcome
 from hamsift.serve.floor import Floor
-from hamsift.serve.log import described
+from hamsift.serve.log import described, log
 from hamsift.spam_headers import points
 from hamsift.web import pages
 
@@ -192,7 +192,7 @@ async def learn(
     person: _Person = TEAM,
 ) -> Any:
     """Give a message its label. The lesson is on disk when the reply comes."""
-    by = _person(token, person) or token.person
+    by = floor.filter.member(_person(token, person)) or token.person
     raw = b"" if identity else await _mail(request)
 
     def teach() -> Receipt:
@@ -243,6 +243,7 @@ def remove_rule(floor: _Floor, token: _Token, pattern: str, person: _Person = TE
         raise HTTPException(404, "there is no such rule")
 
 
+@_open.head("/healthz", include_in_schema=False)
 @_open.get("/healthz")
 async def health(floor: _Floor) -> dict[str, bool]:
     """200 while mail can be judged, even with the ledger out of reach. No token is needed."""
@@ -264,11 +265,17 @@ def create_app(floor: Floor, hosts: list[str]) -> FastAPI:
     app.state.floor = floor
     app.include_router(_guarded)
     app.include_router(_open)
-    app.mount("/", pages.create_app(floor.filter, hosts, app.openapi, _noting(floor)))
+    review = pages.create_app(floor.filter, hosts, app.openapi, _note)
+    not_found = app.router.default
+
+    async def pages_or_not_found(scope: Scope, receive: Receive, send: Send) -> None:
+        await (not_found if scope["path"].startswith(PREFIX) else review)(scope, receive, send)
+
+    app.router.default = pages_or_not_found
 
     async def explain_fault(_: Request, error: Exception) -> Response:
         if not isinstance(error, HamsiftError):
-            _noting(floor)(error)
+            _note(error)
             return JSONResponse({"detail": "an inner fault: see the log"}, 500)
         return JSONResponse({"detail": str(error)}, 400 if isinstance(error, InputError) else 503)
 
@@ -284,5 +291,5 @@ def create_app(floor: Floor, hosts: list[str]) -> FastAPI:
     return app
 
 
-def _noting(floor: Floor) -> Callable[[Exception], None]:
-    return lambda error: floor.clerk.lines.append(f"http: {described(error)}")
+def _note(error: Exception) -> None:
+    log(f"http: {described(error)}")

@@ -11,7 +11,6 @@ from hamsift.serve.metrics import Metrics
 
 _PAUSE_SECONDS = 0.1
 _WAITING_BYTES, _ROW_BYTES = 32 << 20, 1_000
-_WAITING_LINES = 100_000
 
 
 class Clerk(threading.Thread):
@@ -23,7 +22,6 @@ class Clerk(threading.Thread):
         self._stopping = threading.Event()
         self._following, self._recording = Trouble("ledger"), Trouble("history")
         self._failures = 0
-        self.lines: deque[str] = deque(maxlen=_WAITING_LINES)
         self.fault = ""
 
     def record(self, delivery: history.Delivery) -> None:
@@ -52,9 +50,10 @@ class Clerk(threading.Thread):
     def finish(self) -> None:
         self._stopping.set()
         self.join(5)
+        if self._deliveries:
+            log(f"history: {len(self._deliveries):,} verdicts could not be written")
 
     def _write(self) -> None:
-        log(*[self.lines.popleft() for _ in range(len(self.lines))])
         if self.fault or not self._deliveries:
             return
         waiting = [self._deliveries.popleft() for _ in range(len(self._deliveries))]

@@ -14,7 +14,7 @@ from hamsift.mail.message import read
 from hamsift.model.judge import Verdict
 from hamsift.model.rules import TEAM
 from hamsift.serve.clerk import Clerk
-from hamsift.serve.log import described
+from hamsift.serve.log import described, log
 from hamsift.serve.metrics import Metrics
 
 _BATCH, _BATCH_BYTES, _GATHERING_SECONDS = 64, 1 << 20, 0.004
@@ -126,7 +126,7 @@ class Desk:
             try:
                 case.reply(results[number].outcome)
             except Exception as error:
-                self._clerk.lines.append(f"{case.via} {case.reference}: {described(error)}")
+                log(f"{case.via} {case.reference}: {described(error)}")
         for case, result in zip(cases, results, strict=True):
             self._note(case, result)
 
@@ -135,9 +135,9 @@ class Desk:
         via, reference = case.via, case.reference
         self._metrics.add((via, verdict.verdict if verdict else "fault"))
         if verdict is None or taken is None:
-            self._clerk.lines.append(f"{via} {reference or '-'}: {fault}; it goes on unmarked")
+            log(f"{via} {reference or '-'}: {fault}; it goes on unmarked")
             return
-        self._clerk.lines.append(
+        log(
             f"{via} {reference or '-'}: {verdict.verdict}"
             f" probability={verdict.probability:.4f} identity={identity.hex()}"
         )

@@ -1,15 +1,19 @@
 """A worker's open connections, and the limits that keep one client from harming another."""
 
 import time
+from dataclasses import dataclass
 from typing import Protocol
 
 from hamsift.live import LiveFilter
+from hamsift.serve.addresses import PROTOCOLS
 from hamsift.serve.clerk import Clerk
 from hamsift.serve.desk import Desk
+from hamsift.serve.log import log
 from hamsift.serve.metrics import Metrics
 
-SHARED_BYTES = 256 << 20  # for what all connections hold beyond their allowance
+SHARED_BYTES = 256 << 20  # for what a listener's connections hold beyond their allowance
 _ALLOWANCE = 256 << 10
+_OUR_SECONDS = 660
 _DRIP = 10  # a request may take so many times the idle time in all
 
 
@@ -21,6 +25,12 @@ class Client(Protocol):
         """Hang up once the message in hand is answered."""
 
 
+@dataclass(slots=True)
+class Share:
+    connections: int = 0
+    bytes: int = 0
+
+
 class Floor:
     def __init__(self, spam_filter: LiveFilter, clerk: Clerk, metrics: Metrics) -> None:
         self.filter, self.clerk, self.metrics = spam_filter, clerk, metrics
@@ -29,7 +39,7 @@ class Floor:
         self.message_bytes = self.settings.message_megabytes << 20
         self.now = time.monotonic()  # as of the last round
         self.seats: set[Seat] = set()
-        self.shared_bytes = 0
+        self.shares = {via: Share() for via in PROTOCOLS}  # so that no listener starves another
         self.closing = False
 
     def make_round(self) -> None:
@@ -43,18 +53,19 @@ class Floor:
 
     def refuse(self, via: str, cause: str) -> None:
         self.metrics.add((via, "refused"))
-        self.clerk.lines.append(f"{via}: refused a client: {cause}")
+        log(f"{via}: refused a client: {cause}")
 
 
 class Seat:
     """One connection's share."""
 
-    __slots__ = ("_floor", "_held", "_last_moment", "admitted", "client", "expires")
+    __slots__ = ("_floor", "_held", "_last_moment", "_share", "admitted", "client", "expires")
 
-    def __init__(self, floor: Floor, client: Client) -> None:
+    def __init__(self, floor: Floor, via: str, client: Client) -> None:
         self._floor, self.client = floor, client
-        self._held = 0
-        self.admitted = len(floor.seats) < floor.settings.connections
+        self._held, self._share = 0, floor.shares[via]
+        self._share.connections += 1
+        self.admitted = self._share.connections <= floor.settings.connections
         floor.seats.add(self)
         floor.desk.stirred = True
         self.begin()
@@ -71,17 +82,19 @@ class Seat:
         self.expires = min(floor.now + floor.settings.idle_seconds, self._last_moment)
 
     def wait_for_us(self) -> None:
-        self.expires = float("inf")
+        """Long, but not for ever: a reply may be stuck on a client that does not read."""
+        self.expires = self._floor.now + _OUR_SECONDS
 
     def hold(self, size: int) -> bool:
         """Ask to keep so many bytes in all, in place of what was held."""
         more = max(size - _ALLOWANCE, 0) - self._held
-        if more > 0 and self._floor.shared_bytes + more > SHARED_BYTES:
+        if more > 0 and self._share.bytes + more > SHARED_BYTES:
             return False
-        self._floor.shared_bytes += more
+        self._share.bytes += more
         self._held += more
         return True
 
     def leave(self) -> None:
         self.hold(0)
+        self._share.connections -= 1
         self._floor.seats.discard(self)

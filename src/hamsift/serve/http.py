@@ -3,10 +3,12 @@
 import asyncio
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qs
 
 import uvicorn
+from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.server import ServerState
@@ -15,8 +17,9 @@ from hamsift.errors import LedgerError
 from hamsift.ledger.roster import Token
 from hamsift.serve import api
 from hamsift.serve.floor import Floor, Seat
+from hamsift.web.access import COOKIE
 
-_LONGEST_HEAD = 64 << 10
+_LONGEST_HEAD, _PIPELINED = 64 << 10, 64
 _JSON = (b"content-type", b"application/json")
 _STATUSES = {408: "Request Timeout", 431: "Headers Too Large", 503: "Service Unavailable"}
 
@@ -41,7 +44,10 @@ class Gate:
         try:
             if scope["path"].startswith(api.PREFIX):
                 scope["state"]["token"] = token = self._token(headers)
-            body = await self._body(seat, headers, receive)
+            most = self._floor.message_bytes
+            if "token" not in scope["state"] and not self._is_signed_in(scope):
+                most = _LONGEST_HEAD
+            body = await self._body(seat, headers, receive, most)
             if body is None:
                 return
             seat.wait_for_us()
@@ -69,11 +75,16 @@ class Gate:
             )
         return token
 
+    def _is_signed_in(self, scope: Scope) -> bool:
+        secret = HTTPConnection(scope).cookies.get(COOKIE)
+        with suppress(LedgerError):
+            return bool(secret and self._floor.filter.knowledge().roster.holder(secret))
+        return False
+
     async def _body(
-        self, seat: Seat, headers: dict[bytes, bytes], receive: Receive
+        self, seat: Seat, headers: dict[bytes, bytes], receive: Receive, most: int
     ) -> bytes | None:
         """None if the client has gone."""
-        most = self._floor.message_bytes
         pieces, size = [], 0
         while max(size, int(headers.get(b"content-length", 0))) <= most:
             event = await receive()
@@ -103,11 +114,11 @@ class Http(HttpToolsProtocol):
     def __init__(self, floor: Floor, config: uvicorn.Config, state: ServerState) -> None:
         super().__init__(config, state, {})
         self._floor = floor
-        self._head_bytes: int | None = 0  # None within a body
+        self._received = self._body_bytes = 0  # of the request that is coming
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._seat = self.app_state["seat"] = Seat(self._floor, self)
+        self._seat = self.app_state["seat"] = Seat(self._floor, "http", self)
         if not self._seat.admitted:
             self._refuse(503, "too many connections")
 
@@ -117,25 +128,36 @@ class Http(HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         self._seat.heard()
-        in_head = self._head_bytes
-        if in_head is not None:
-            self._head_bytes = in_head + len(data)
+        self._received += len(data)
         super().data_received(data)
-        if (self._head_bytes or 0) > _LONGEST_HEAD:
+        # Chunks may double a body's size. What is left is headers and trailers.
+        if self._received - 2 * self._body_bytes > _LONGEST_HEAD:
             self._refuse(431, "the headers are too long")
 
+    def eof_received(self) -> bool:  # type: ignore[override]
+        """A client that has sent all of its request may still be reading."""
+        if self._received or self.cycle is None or self.cycle.response_complete:
+            return False
+        self.cycle.keep_alive = False
+        return True
+
     def on_headers_complete(self) -> None:
-        self._head_bytes = None
+        if len(self.pipeline) >= _PIPELINED:  # Uvicorn would queue them without end
+            raise _RefusalError(400, "too many requests ahead of their replies")
         super().on_headers_complete()
 
+    def on_body(self, body: bytes) -> None:
+        self._body_bytes += len(body)
+        super().on_body(body)
+
     def on_message_complete(self) -> None:
-        self._head_bytes = 0
+        self._received = self._body_bytes = 0
         super().on_message_complete()
 
     def time_out(self) -> None:
         if self.transport.is_closing():
             self.transport.abort()
-        elif self._head_bytes == 0:
+        elif not self._received:
             self.transport.close()
         else:
             self._refuse(408, "the request did not come")

@@ -9,16 +9,16 @@ from hamsift.home import Home
 from hamsift.ledger import history
 from hamsift.serve.log import Trouble, described
 from hamsift.serve.metrics import Metrics
+from hamsift.settings import Settings
 
 _PAUSE_SECONDS, _EXPIRY_SECONDS, _SNAPSHOT_SECONDS = 0.1, 5, 60
 
 
-def keep(home: Home, _metrics: Metrics, going_on: Callable[[], bool]) -> None:
+def keep(home: Home, settings: Settings, _metrics: Metrics, going_on: Callable[[], bool]) -> None:
     os.nice(3)
     trouble = Trouble("upkeep")
     next_expiry = next_snapshot = 0.0
-    with Filter(home.folder) as spam_filter:
-        settings = spam_filter.settings
+    with Filter(home.folder, settings=settings) as spam_filter:
         while going_on():
             now = time.monotonic()
             try:

@@ -2,20 +2,54 @@
 
 import os
 import select
+import threading
 import time
 import traceback
-from contextlib import suppress
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from hamsift.errors import HamsiftError
 
+_WAITING_LINES = 50_000
+_waiting: deque[str] = deque(maxlen=_WAITING_LINES)
+_behind = threading.Event()
 
-def log(*lines: str) -> None:
+
+def log(line: str) -> None:
+    _waiting.append(line)
+    if not _behind.is_set():
+        _write()
+
+
+@contextmanager
+def written_behind() -> Iterator[None]:
+    """Within, a thread does the writing, so a log that nobody reads holds nothing up."""
+
+    def keep_writing() -> None:
+        while _behind.is_set():
+            time.sleep(0.1)
+            _write()
+
+    writer = threading.Thread(target=keep_writing, daemon=True)
+    _behind.set()
+    writer.start()
+    try:
+        yield
+    finally:
+        _behind.clear()
+        writer.join(2)
+
+
+def _write() -> None:
     moment = time.strftime("%Y-%m-%dT%H:%M:%S")
+    lines = [_waiting.popleft() for _ in range(len(_waiting))]
     text = "".join([f"{moment} {_printable(line)}\n" for line in lines]).encode()
+    at = 0
     with suppress(OSError):  # a closed or full log is no reason to lose mail
-        while text:  # in pieces that a pipe keeps whole, since other processes write to it too
-            end = text.rfind(b"\n", 0, select.PIPE_BUF) + 1 or len(text)
-            text = text[os.write(2, text[:end]) :]
+        while at < len(text):  # in pieces that a pipe keeps whole, since others write to it too
+            end = text.rfind(b"\n", at, at + select.PIPE_BUF) + 1 or len(text)
+            at += os.write(2, text[at:end])
 
 
 def described(error: BaseException) -> str:

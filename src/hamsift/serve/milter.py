@@ -8,6 +8,7 @@ from typing import cast
 from hamsift.serve import milter_wire as wire
 from hamsift.serve.desk import Outcome
 from hamsift.serve.floor import Floor, Seat
+from hamsift.serve.log import log
 from hamsift.spam_headers import points, spam_headers
 
 # The mail server is silent while its own client sends the message, which may take very long.
@@ -17,12 +18,12 @@ _PATIENCE_AT_REST = 120
 class Milter(asyncio.Protocol):
     def __init__(self, floor: Floor) -> None:
         self._floor = floor
-        self._judging = False
+        self._judging = self._clogged = False
         self._early: list[bytes] = []
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
-        self._seat = Seat(self._floor, self)
+        self._seat = Seat(self._floor, "milter", self)
         self._wire = wire.Conversation(self._floor.message_bytes, self._seat.hold)
         connection = transport.get_extra_info("socket")
         is_tcp = connection.family != socket.AF_UNIX and hasattr(socket, "TCP_QUICKACK")
@@ -55,10 +56,12 @@ class Milter(asyncio.Protocol):
             self._seat.begin(_PATIENCE_AT_REST)
 
     def pause_writing(self) -> None:
+        self._clogged = True
         self._transport.pause_reading()
 
     def resume_writing(self) -> None:
-        self._transport.resume_reading()
+        self._clogged = False
+        self._listen()
 
     def time_out(self) -> None:
         if not self._transport.is_closing():
@@ -76,7 +79,7 @@ class Milter(asyncio.Protocol):
         if delivered.raw is None:
             self._floor.metrics.add(("milter", "fault"))
             line = f"milter {delivered.queue_id or '-'}: no memory to spare; it goes on unmarked"
-            self._floor.clerk.lines.append(line)
+            log(line)
             asyncio.get_running_loop().call_soon(answer, Outcome(None))
         else:
             self._floor.desk.submit(
@@ -91,15 +94,18 @@ class Milter(asyncio.Protocol):
             return
         verdict, settings = outcome.verdict, self._floor.settings
         if verdict and settings.reject and points(verdict) >= settings.reject_score:
-            self._floor.clerk.lines.append(f"milter {delivered.queue_id or '-'}: rejected")
+            log(f"milter {delivered.queue_id or '-'}: rejected")
             self._transport.write(wire.REJECT)
         else:
             headers = spam_headers(verdict, outcome.identity) if verdict else []
             self._transport.write(wire.accept(delivered.forged, headers))
         early, self._early = b"".join(self._early), []
-        if early:
-            self._transport.resume_reading()
         self.data_received(early)
+        self._listen()
+
+    def _listen(self) -> None:
+        if not (self._judging or self._clogged or self._transport.is_closing()):
+            self._transport.resume_reading()
 
     def _hang_up(self, cause: str) -> None:
         """The protocol has no error to send. The mail server then applies its default action."""

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from hamsift.drafts import hand_over
 from hamsift.errors import InputError
 from hamsift.home import Home
 from hamsift.serve.addresses import DEFAULT_HTTP, parse
@@ -34,6 +35,7 @@ def page_url(home: Home, settings: Settings) -> str:
 def sole_daemon(home: Home) -> Iterator[Callable[[dict[str, str]], object]]:
     """Yields the function that announces the listeners."""
     descriptor = os.open(home.daemon, os.O_RDWR | os.O_CREAT, 0o600)
+    hand_over(home.daemon)
     try:
         for _ in range(60):  # the workers of a killed daemon take a moment to notice
             with suppress(BlockingIOError):

@@ -9,7 +9,7 @@ from hamsift.errors import HamsiftError
 from hamsift.serve import spamd_wire as wire
 from hamsift.serve.desk import Outcome
 from hamsift.serve.floor import Floor, Seat
-from hamsift.serve.log import described
+from hamsift.serve.log import described, log
 
 
 class Spamd(asyncio.Protocol):
@@ -21,7 +21,7 @@ class Spamd(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
-        self._seat = Seat(self._floor, self)
+        self._seat = Seat(self._floor, "spamd", self)
         self._reader: wire.Reader | None = wire.Reader(self._floor.message_bytes, self._seat.hold)
         if not self._seat.admitted:
             self._refuse(wire.RefusalError(wire.BUSY, "Too many connections"))
@@ -85,7 +85,7 @@ class Spamd(asyncio.Protocol):
                 receipt = self._floor.filter.record(entries, "spamd", "TELL")
                 return wire.told(label, receipt.batch is not None)
             except Exception as error:
-                self._floor.clerk.lines.append(f"spamd: TELL failed: {described(error)}")
+                log(f"spamd: TELL failed: {described(error)}")
                 code = wire.BUSY if isinstance(error, HamsiftError) else wire.FAULT
                 return wire.RefusalError(code, "The lesson was not stored: see the log").reply
 

@@ -16,7 +16,7 @@ from hamsift.errors import UnreachableError
 from hamsift.filter import Filter
 from hamsift.home import Home
 from hamsift.serve import addresses, keeper, presence, watching, worker
-from hamsift.serve.log import described, log
+from hamsift.serve.log import described, log, written_behind
 from hamsift.serve.metrics import Metrics
 from hamsift.settings import Settings
 
@@ -48,12 +48,13 @@ def serve(home: Home, settings: Settings) -> None:
         _prepare(home, settings, "http" in listeners)
         workers = (settings.workers or parallel.cores()) if listeners else 0
         jobs = [_Job("worker", partial(worker.work, home, settings, listeners), True)] * workers
-        jobs.append(_Job("keeper", partial(keeper.keep, home), False))
+        jobs.append(_Job("keeper", partial(keeper.keep, home, settings), False))
         jobs.append(_Job("watcher", partial(watching.watch, home, settings), True))
         supervisor = _Supervisor(jobs, list(listeners.values()))
         bound = {name: str(addresses.address_of(one)) for name, one in listeners.items()}
         announce(bound)
-        log(*(f"{name} listens on {address}" for name, address in bound.items()))
+        for name, address_text in bound.items():
+            log(f"{name} listens on {address_text}")
         if "http" in parsed and parsed["http"].port is not None:
             url = presence.page_url(home, settings)
             log(f"the review page is at {url}; `hamsift token add NAME` gives a sign-in link")
@@ -64,10 +65,10 @@ def _prepare(home: Home, settings: Settings, with_http: bool) -> None:
     """What is done before the fork is done once, and its memory is shared."""
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     most = 1 << 20 if hard == resource.RLIM_INFINITY else hard
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(2 * settings.connections + 1024, most), hard))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(4 * settings.connections + 1024, most), hard))
     for module in ["hamsift.mail.html", *["hamsift.serve.http"] * with_http]:
         import_module(module)
-    with Filter(home.folder) as spam_filter:
+    with Filter(home.folder, settings=settings) as spam_filter:
         try:
             with spam_filter.ledger():
                 spam_filter.publish()
@@ -135,7 +136,8 @@ class _Supervisor:
             for listener in self._listeners if job.name != "worker" else ():
                 listener.close()
             self._metrics.write_as(number)
-            job.run(self._metrics, lambda: not self._stopping and os.getppid() == parent)
+            with written_behind():
+                job.run(self._metrics, lambda: not self._stopping and os.getppid() == parent)
             status = 0
         except BaseException as error:
             log(f"{job.name}: {described(error)}")

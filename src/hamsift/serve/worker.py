@@ -5,7 +5,7 @@ import gc
 import socket
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 import uvloop
@@ -15,7 +15,7 @@ from hamsift.live import LiveFilter
 from hamsift.serve.addresses import address_of
 from hamsift.serve.clerk import Clerk
 from hamsift.serve.floor import Floor
-from hamsift.serve.log import described
+from hamsift.serve.log import described, log
 from hamsift.serve.metrics import Metrics
 from hamsift.serve.milter import Milter
 from hamsift.serve.spamd import Spamd
@@ -52,14 +52,16 @@ async def _serve(
 ) -> None:
     loop = asyncio.get_running_loop()
     loop.set_exception_handler(
-        lambda _, context: clerk.lines.append(
+        lambda _, context: log(
             described(context["exception"]) if "exception" in context else context["message"]
         )
     )
     floor = Floor(spam_filter, clerk, metrics)
     servers = []
     for name, listener in listeners.items():
-        start = loop.create_unix_server if listener.family == socket.AF_UNIX else loop.create_server
+        start: Callable[..., Awaitable[asyncio.Server]] = loop.create_server
+        if listener.family == socket.AF_UNIX:  # its file is the supervisor's to remove
+            start = partial(loop.create_unix_server, cleanup_socket=False)  # type: ignore[call-arg,unused-ignore]
         protocol = _protocol(name, floor, listener)
         servers.append(await start(protocol, sock=listener, backlog=socket.SOMAXCONN))
     gc.freeze()

@@ -231,6 +231,11 @@ class Filter:
                     follower.rebuild()
                 self._store.knowledge(wait=True)
 
+    def catch_up(self) -> None:
+        """Ask the ledger now. If a full fit is due and nobody is at it, do it and share it."""
+        with self.ledger():
+            self._store.knowledge()
+
     def publish(self) -> None:
         """Bring the table up to date and save it for other processes, as `close` does."""
         from hamsift.ledger import expiry

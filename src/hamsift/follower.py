@@ -52,7 +52,7 @@ class Follower:
             steps = head.position - fresh.mark.position
             step(self._database, fresh, head)
             self._table = fresh
-            if not wait and alone and (refit or steps >= _STEPS_WORTH_SAVING):
+            if not wait and alone and head.position and (refit or steps >= _STEPS_WORTH_SAVING):
                 self.save()
             return fresh
 

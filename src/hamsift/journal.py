@@ -50,6 +50,12 @@ def teach(
     return spam_filter.record(intake.entries_of([(*one, label) for one in stored]), by, how)
 
 
+def expire(spam_filter: Filter) -> None:
+    settings = spam_filter.settings
+    with spam_filter.ledger() as database:
+        history.expire(database, settings.history_days, settings.history_megabytes * 1_000_000)
+
+
 def latest(spam_filter: Filter, identity: str, person: str | None = None) -> history.Found:
     wanted = history.Search(person=person, identity=lessons.identity_of(identity))
     with spam_filter.ledger() as database:

@@ -164,6 +164,7 @@ def sweep(addresses: tuple[str, ...], existing: bool, dry_run: bool, as_json: bo
       hamsift sweep --dry-run
       hamsift sweep sales@example.org --existing
     """
+    from hamsift import journal
     from hamsift.imap import accounts
 
     done: Counter[str] = Counter()
@@ -192,6 +193,8 @@ def sweep(addresses: tuple[str, ...], existing: bool, dry_run: bool, as_json: bo
                     output.note(f"{plain(one.name)} is left to the process that is watching it.")
             except MailboxError as error:
                 faults.append(f"{one.name}: {error}")
+        if not dry_run:
+            journal.expire(spam_filter)
     if done and not as_json:  # with nothing to do it is silent, or cron would send mail
         taught = done["learn spam"] + done["learn ham"] + done["infer ham"]
         moved = f"{'Would move' if dry_run else 'Moved'} {counted(done['junk'], 'message')}"

@@ -103,14 +103,14 @@ def featurize(messages: list[Message]) -> Features:
     return Features(keys.view(np.int32), bounds)
 
 
-def name_features(message: Message) -> list[str]:
-    """What each of the message's features stands for, in the order of `featurize`."""
-    names: dict[int, str] = {}
-    for found in _find([message]):
-        for index, key in enumerate(found.keys.tolist()):
-            if key not in names:
-                names[key] = found.name(index)
-    return [names[key] for key in sorted(names)]
+def name_features(message: Message, indexes: Indexes) -> list[str]:
+    """What some of the message's features stand for, by their indexes in `featurize`."""
+    found = list(_find([message]))
+    firsts = np.unique(np.concatenate([one.keys for one in found]), return_index=True)[1][indexes]
+    starts = np.cumsum([0, *(len(one.keys) for one in found)])
+    sources = np.searchsorted(starts, firsts, side="right") - 1
+    places = zip(sources.tolist(), (firsts - starts[sources]).tolist(), strict=True)
+    return [found[source].name(index) for source, index in places]
 
 
 def _find(messages: list[Message]) -> Iterator[_Found]:

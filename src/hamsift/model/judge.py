@@ -88,11 +88,10 @@ class Judge:
         features = featurize([message])
         shares = scoring.contributions(self.table, features, self._starter)
         rows = self.table.look_up(features.slots)
-        names = name_features(message)
+        top = np.argsort(-np.abs(shares), kind="stable")[: min(most, np.count_nonzero(shares))]
         clues = [
-            Clue(names[index], int(rows[index, SPAM]), int(rows[index, HAM]), float(shares[index]))
-            for index in np.argsort(-np.abs(shares), kind="stable")[:most].tolist()
-            if shares[index]
+            Clue(name, int(rows[index, SPAM]), int(rows[index, HAM]), float(shares[index]))
+            for index, name in zip(top.tolist(), name_features(message, top), strict=True)
         ]
         verdict = self.verdicts([message], [person])[0]
         remainder = verdict.log_odds - math.fsum(clue.contribution for clue in clues)

@@ -4,9 +4,9 @@ import os
 import time
 from collections.abc import Callable
 
+from hamsift import journal
 from hamsift.filter import Filter
 from hamsift.home import Home
-from hamsift.ledger import history
 from hamsift.serve.log import Trouble, described
 from hamsift.serve.metrics import Metrics
 from hamsift.settings import Settings
@@ -22,12 +22,11 @@ def keep(home: Home, settings: Settings, _metrics: Metrics, going_on: Callable[[
         while going_on():
             now = time.monotonic()
             try:
-                with spam_filter.ledger() as database:
-                    spam_filter.knowledge()  # which does a full fit if one is due, and shares it
-                    if now > next_expiry:
-                        room = settings.history_megabytes * 1_000_000
-                        history.expire(database, settings.history_days, room)
-                        next_expiry = now + max(_EXPIRY_SECONDS, 50 * (time.monotonic() - now))
+                spam_filter.catch_up()
+                if now > next_expiry:
+                    began = time.monotonic()
+                    journal.expire(spam_filter)
+                    next_expiry = began + max(_EXPIRY_SECONDS, 50 * (time.monotonic() - began))
                 if now > next_snapshot or not os.path.exists(home.table):
                     spam_filter.publish()
                     next_snapshot = now + _SNAPSHOT_SECONDS

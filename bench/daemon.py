@@ -122,8 +122,14 @@ def rates(
         ]
         if name.startswith("hamsift") and each == 1:
             alone = load.run(target, 2_000, 1, partial(expect, mark)).waits
-            waits = load.run(target, MESSAGES, 200, partial(expect, mark), top[name] / 2).waits
-            half = (1000 * waits[int(share * len(waits))] for share in (0.5, 0.99))
+            runs = [
+                load.run(target, MESSAGES, 200, partial(expect, mark), top[name] / 2).waits
+                for _ in range(ROUNDS)
+            ]
+            half = (
+                1000 * statistics.median(waits[int(share * len(waits))] for waits in runs)
+                for share in (0.5, 0.99)
+            )
             cells += [f"{1000 * statistics.median(alone):.2f}", "{:.1f}, {:.1f}".format(*half)]
         yield f"| {name} | {top[name]:,.0f} | {' | '.join(cells)} |"
 

@@ -43,7 +43,7 @@ class LiveFilter(Filter):
         """For writes that can as well be tried again later."""
         with self._follow_lock:
             database = self._following.for_writing().database
-            database.wait_at_most(_PATIENCE_SECONDS)
+            database.write_casually(_PATIENCE_SECONDS)
             yield database
 
     def _changed(self) -> None:

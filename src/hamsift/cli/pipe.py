@@ -5,9 +5,10 @@ holds it does next to nothing: it leaves its arguments, the home and the verdict
 crash, kill or hang costs only the headers. Start-up is most of the time, so click is not used.
 """
 
+import marshal
 import os
 import select
-from typing import NoReturn
+from typing import BinaryIO, NoReturn
 
 from hamsift.mail import limits
 from hamsift.mail.stamp import stamp
@@ -63,13 +64,17 @@ def _judge(raw: bytes, arguments: list[str], writer: int) -> NoReturn:
         for descriptor in (0, 1, 2):  # the mail system waits until all holders have closed these
             os.dup2(nowhere, descriptor)
         try:
+            reading = _read_aside(raw)
             from hamsift.filter import Filter
-            from hamsift.mail.extract import extract
-            from hamsift.mail.identity import identify
+            from hamsift.mail.extract import Part
+            from hamsift.mail.message import Message
 
             with Filter(_home(arguments)) as spam_filter:
-                headers = spam_headers(spam_filter.check(raw), identify(raw, extract(raw)))
-                if not spam_filter.judge().ready:  # as with a slip in the home's path
+                judge = spam_filter.judge()
+                identity, fields, parts = marshal.load(reading)
+                message = Message(*fields)._replace(parts=list(map(Part._make, parts)))
+                headers = spam_headers(judge.verdicts([message])[0], identity)
+                if not judge.ready:  # as with a slip in the home's path
                     headers.append(("X-Spam-Note", "too few lessons: see `hamsift status`"))
             reply = "\n".join(f"{name}:{value}" for name, value in headers)
         except BaseException as error:
@@ -77,6 +82,27 @@ def _judge(raw: bytes, arguments: list[str], writer: int) -> NoReturn:
         os.write(writer, reply.encode(errors="replace")[: select.PIPE_BUF])
     finally:
         os._exit(0)
+
+
+def _read_aside(raw: bytes) -> BinaryIO:
+    """Another process reads the message, and loads what that needs, while NumPy loads here."""
+    reader, writer = os.pipe()
+    if os.fork() == 0:
+        try:
+            os.close(reader)
+            from hamsift.mail.extract import extract
+            from hamsift.mail.identity import identify
+            from hamsift.mail.message import read
+
+            taken = extract(raw)
+            message = read(taken)
+            parts = list(map(tuple, message.parts))
+            with open(writer, "wb") as pipe:
+                marshal.dump((identify(raw, taken), tuple(message._replace(parts=[])), parts), pipe)
+        finally:
+            os._exit(0)
+    os.close(writer)
+    return open(reader, "rb")
 
 
 def _home(arguments: list[str]) -> str | None:

@@ -57,8 +57,8 @@ class Database(ABC):
         """Everything within sees the ledger as of one moment."""
 
     @abstractmethod
-    def wait_at_most(self, seconds: float) -> None:
-        """For another writer."""
+    def write_casually(self, seconds: float) -> None:
+        """From now on, wait only so long for another writer, and not at all for the disk."""
 
     @abstractmethod
     def claim(self, job: str) -> bool:

@@ -56,7 +56,6 @@ class PostgreSQL(Database):
         self._connection: psycopg.Connection | None = None
         self._asked: list[float] = []  # when the statement in hand was sent
         self._within = False
-        self._patience: float = WAIT_SECONDS
         self._claims: set[str] = set()
 
     def close(self) -> None:
@@ -123,9 +122,9 @@ class PostgreSQL(Database):
             with suppress(LedgerError):
                 self._rows("ROLLBACK", ())
 
-    def wait_at_most(self, seconds: float) -> None:
-        self._patience = seconds
+    def write_casually(self, seconds: float) -> None:
         self.rows(f"SET lock_timeout = {int(1000 * seconds)}")
+        self.rows("SET synchronous_commit = off")
 
     def claim(self, job: str) -> bool:
         self.rows("SELECT 1")  # a lost connection has lost its claims
@@ -152,7 +151,7 @@ class PostgreSQL(Database):
         self._connection = connection
         watched = (weakref.ref(connection), self._options, self._asked)
         threading.Thread(target=_watch, args=watched, daemon=True).start()
-        connection.execute(f"{_SERVER}; SET lock_timeout = {int(1000 * self._patience)}")
+        connection.execute(f"{_SERVER}; SET lock_timeout = {1000 * WAIT_SECONDS}")
         return connection
 
     @contextmanager

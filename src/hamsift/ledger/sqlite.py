@@ -77,7 +77,8 @@ class SQLite(Database):
         with self._faults():
             self._connection.rollback()
 
-    def wait_at_most(self, seconds: float) -> None:
+    def write_casually(self, seconds: float) -> None:
+        self.rows("PRAGMA synchronous = NORMAL")  # a power cut may lose a commit, but harms nothing
         self.rows(f"PRAGMA busy_timeout = {int(1000 * seconds)}")
 
     def claim(self, job: str) -> bool:

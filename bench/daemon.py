@@ -59,14 +59,10 @@ def expect(mark: bytes, _: int, reply: bytes) -> None:
 
 
 def milter(folder: Path, raws: list[bytes]) -> load.Target:
-    requests = [
-        clients.milter_frames(raw.partition(b"\n")[2] if raw.startswith(b"From ") else raw)
-        for raw in raws
-    ]
-    ending = clients.frame(b"c")
-    return load.Target(
-        f"{folder}/milter", requests, lambda r: r.endswith(ending), clients.NEGOTIATION
-    )
+    """A connection for each message, as from a mail server whose clients each send one."""
+    bare = (raw.partition(b"\n")[2] if raw.startswith(b"From ") else raw for raw in raws)
+    talks = [clients.NEGOTIATION + clients.milter_frames(raw) + clients.frame(b"Q") for raw in bare]
+    return load.Target(f"{folder}/milter", talks, lambda _: False)
 
 
 def rates(

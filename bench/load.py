@@ -15,7 +15,6 @@ class Target(NamedTuple):
     path: str  # of a Unix socket
     requests: Sequence[bytes]
     is_whole: Callable[[bytes], bool]  # whether a reply has ended though the connection has not
-    greeting: bytes = b""  # sent first on each connection, and answered
 
 
 class Result(NamedTuple):
@@ -44,7 +43,7 @@ def run(
     """
     poller = select.epoll()
     busy: dict[int, list] = {}
-    idle = deque(_connect(target, poller) for _ in range(connections * bool(target.greeting)))
+    idle: deque[socket.socket] = deque()
     again: deque[tuple[int, float]] = deque()
     waits: list[float] = []
     sent = dropped = 0
@@ -100,8 +99,5 @@ def run(
 def _connect(target: Target, poller: select.epoll) -> socket.socket:
     connection = socket.socket(socket.AF_UNIX)
     connection.connect(target.path)
-    if target.greeting:
-        connection.sendall(target.greeting)
-        connection.recv(100)
     poller.register(connection, select.EPOLLIN)
     return connection

@@ -248,6 +248,8 @@ def test_sigterm_finishes_what_is_in_flight(trained, serve):
 def test_many_clients_get_their_own_answers_and_killed_processes_come_back(trained, serve):
     daemon = serve("--workers", 2)
     eventually(lambda: len(daemon.children()) == 4)
+    (trained / "table.bin").unlink()
+    eventually((trained / "table.bin").exists)
     for child in daemon.children():
         os.kill(child, signal.SIGKILL)
     eventually(lambda: daemon.log.count("starting another") == 4)

@@ -88,7 +88,9 @@ class Follower:
 
     def save(self) -> None:
         """Share the table. If the disk is full nothing is lost: others build it from the ledger."""
-        if self._home and self._table and self._table.mark != self.saved:
+        if not self._home or not self._table:
+            return
+        if self._table.mark != self.saved or not snapshots.load(self._home.table):
             with self.building(), suppress(InputError):
                 snapshots.save(self._table, self._home.table)
                 self.saved = self._table.mark

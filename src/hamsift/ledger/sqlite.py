@@ -146,7 +146,7 @@ def _connect(path: str, frozen: bool = False) -> sqlite3.Connection:
 
         path = Path(path).absolute().as_uri() + "?immutable=1"
     return sqlite3.connect(
-        path, WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=frozen
+        path, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=frozen
     )
 
 

@@ -22,3 +22,8 @@ def batches(
             batch, weight = [], 0
     if batch:
         yield batch
+
+
+def chunks(items: Iterable[Item], most: int = _MESSAGES) -> Iterator[list[Item]]:
+    """Batches bounded by their number alone."""
+    return batches(items, lambda _: 0, most)

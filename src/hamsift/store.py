@@ -129,13 +129,19 @@ class Store:
         return self._known
 
     def _attach(self, database: Database) -> Opened:
-        try:
-            schema.upgrade(database)
-        except LedgerError:
-            database.close()
-            raise
+        upgraded(database)
         self._opened = Opened(database, Follower(database, self._home, self._progress))
         return self._opened
+
+
+def upgraded(database: Database) -> Database:
+    """In today's format; or closed, if that fails."""
+    try:
+        schema.upgrade(database)
+    except LedgerError:
+        database.close()
+        raise
+    return database
 
 
 def server(url: str) -> Database:

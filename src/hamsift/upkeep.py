@@ -11,7 +11,7 @@ import numpy as np
 
 from hamsift import follower, intake, settings, store
 from hamsift.drafts import replacing
-from hamsift.errors import DamageError, InputError, LedgerError
+from hamsift.errors import DamageError, InputError
 from hamsift.filter import Filter
 from hamsift.home import Home
 from hamsift.ledger import lessons, mailboxes, reading, schema, sqlite, transfer
@@ -115,13 +115,7 @@ def _opened_backup(home: Home, path: str) -> Iterator[Database]:
 
 def _open(home: Home, url: str) -> Database:
     database = store.server(url) if url else sqlite.SQLite(home.ledger)
-    try:
-        if not url or database.has_tables():
-            schema.upgrade(database)
-    except LedgerError:
-        database.close()
-        raise
-    return database
+    return database if url and not database.has_tables() else store.upgraded(database)
 
 
 def _set_aside(home: Home, url: str) -> str | None:

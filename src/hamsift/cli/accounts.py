@@ -78,6 +78,7 @@ def add(
 
     Run it again to go on after a break, or to change the password.
     """
+    from hamsift import upkeep
     from hamsift.imap import accounts
     from hamsift.imap.backlog import Backlog
 
@@ -97,7 +98,7 @@ def add(
         owner, tokens = session.account.person, spam_filter.knowledge().roster.tokens.values()
         has_token = any(one.person == owner for one in tokens)
         link = None if has_token else team.issue(spam_filter, owner, admin=False)["link"]
-        state = output.state_of(spam_filter)
+        state = output.state_of(upkeep.status(spam_filter))
     counts = {name: backlog.counts[name] for name in ("spam", "ham", "held back")}
     if as_json:
         fields = {"account": session.account.name, "folders": session.roles, "link": link}

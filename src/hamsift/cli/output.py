@@ -14,10 +14,10 @@ import click
 from hamsift.errors import InputError
 
 if TYPE_CHECKING:
-    from hamsift.filter import Filter
     from hamsift.ledger.mailboxes import Account
     from hamsift.mail.sources import Mailbag
     from hamsift.model.judge import Verdict
+    from hamsift.upkeep import Status
 
 _QUIET_SECONDS = 0.5
 COLOURS = {"spam": "red", "unsure": "yellow", "ham": "green"}
@@ -73,10 +73,7 @@ def account_fields(account: "Account") -> dict[str, Any]:
     return fields | {"fault": account.fault or None, "state": state}
 
 
-def state_of(spam_filter: "Filter") -> str:
-    from hamsift import upkeep
-
-    status = upkeep.status(spam_filter)
+def state_of(status: "Status") -> str:
     advice = "" if status.readiness.level == "ready" else f" {status.readiness.advice}"
     return f"It knows {status.spam:,} spam and {status.ham:,} ham.{advice}"
 

@@ -84,7 +84,7 @@ def learn(
             receipt = journal.teach(spam_filter, found, arguments[0].lower(), by, how)
         else:
             receipt = spam_filter.learn_mail(mailbag, by=by, how=how, attached=attached)
-        status, state = upkeep.status(spam_filter), output.state_of(spam_filter)
+        status = upkeep.status(spam_filter)
     counts = {"new": receipt.new, "relabelled": receipt.relabelled, "known": receipt.known}
     counts["skipped"] = mailbag.tally.reasons.total()
     if as_json:
@@ -93,7 +93,7 @@ def learn(
         click.echo("Learned: " + ", ".join(f"{n:,} {name}" for name, n in counts.items()) + ".")
         if receipt.personal:
             click.echo(f"Others read {receipt.personal:,} of them, so those count for you alone.")
-        click.echo(state)
+        click.echo(output.state_of(status))
     output.finish_reading(mailbag)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import repeat
 from typing import NamedTuple
 
-from hamsift.batches import batches
+from hamsift.batches import chunks
 from hamsift.evaluate.corpus import Sample
 from hamsift.evaluate.protocols import Split
 from hamsift.filter import Filter
@@ -27,7 +27,7 @@ def trial(
     """
     with Filter.in_memory(settings) as spam_filter:
         _learn(spam_filter, split.learn)
-        groups = ([s] for s in split.judge) if split.feedback else batches(split.judge, lambda _: 0)
+        groups = ([s] for s in split.judge) if split.feedback else chunks(split.judge)
         for group in groups:
             judge = spam_filter.judge()
             found = judge.decide(features.unpack([s.entry.features for s in group]), repeat(()))

@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 
-from hamsift.batches import batches
+from hamsift.batches import chunks
 from hamsift.imap import letters, meaning, rescues
 from hamsift.imap.letters import Letter
 from hamsift.imap.meaning import Meaning
@@ -48,7 +48,7 @@ def take_in(session: Session, folder: Folder, uids: list[int], retry_after: floa
         failed = mailbox.waiting(folder.name, to_retry=True)
     due = [one for one in failed if one.time + retry_after < time.time()]
     retries = {one.awaited or 0: one for one in due}
-    for some in batches([*retries, *uids], lambda _: 0, _AT_ONCE):
+    for some in chunks([*retries, *uids], _AT_ONCE):
         folder = folder._replace(next_uid=max(folder.next_uid, max(some) + 1))
         copies = _deal_with(session, folder, some)
         if not session.dry_run:

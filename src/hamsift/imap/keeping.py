@@ -2,7 +2,7 @@
 
 import time
 
-from hamsift.batches import batches
+from hamsift.batches import chunks
 from hamsift.imap import letters, rescues
 from hamsift.imap.session import Session
 from hamsift.ledger import history
@@ -49,7 +49,7 @@ def revisit(session: Session, folder: Folder) -> None:
             kept.append(copy)
         elif now > copy.time + _WATCHED_DAYS * DAY:
             decided.append(copy)
-    for uids in batches((copy.uid for copy in kept), lambda _: 0):
+    for uids in chunks(copy.uid for copy in kept):
         _infer(session, list(letters.fetch(session.server, folder.name, uids)))
     if not session.dry_run:
         with session.mailbox() as mailbox:

@@ -5,7 +5,7 @@ A move is noted before it begins. One that is found begun is first looked for in
 
 from collections import defaultdict
 
-from hamsift.batches import batches
+from hamsift.batches import chunks
 from hamsift.errors import MailboxError
 from hamsift.imap import letters
 from hamsift.imap.session import Session
@@ -31,7 +31,7 @@ def carry_out(session: Session) -> None:
         with session.mailbox() as mailbox:
             mailbox.end_moves(needless)
     for (source, target), copies in routes.items():
-        for some in batches(copies, lambda _: 0, _AT_ONCE):
+        for some in chunks(copies, _AT_ONCE):
             _move(session, source, target, some)
 
 

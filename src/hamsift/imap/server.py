@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import Any, NamedTuple
 
-from hamsift.batches import batches
+from hamsift.batches import batches, chunks
 from hamsift.errors import MailboxError
 from hamsift.imap import roles
 from hamsift.imap.dialling import dial, hang_up
@@ -109,7 +109,7 @@ class Server:
         """In lower case, of those messages that are still there and not marked as deleted."""
         found = {
             uid: frozenset(_words(data.get(b"FLAGS", ())))
-            for some in batches(filter(None, uids), lambda _: 0, _AT_ONCE)
+            for some in chunks(filter(None, uids), _AT_ONCE)
             for uid, data in self._client.fetch(some, ["FLAGS"]).items()
         }
         return {uid: flags for uid, flags in found.items() if "\\deleted" not in flags}
@@ -117,7 +117,7 @@ class Server:
     def facts(self, uids: Iterable[int]) -> dict[int, Facts]:
         """Of the same messages, less those that are `refused`."""
         facts = {}
-        for some in batches(filter(None, uids), lambda _: 0, _AT_ONCE):
+        for some in chunks(filter(None, uids), _AT_ONCE):
             for uid, data in self._fetch(some, ["FLAGS", "INTERNALDATE", "RFC822.SIZE"]).items():
                 flags, date = frozenset(_words(data.get(b"FLAGS", ()))), data.get(b"INTERNALDATE")
                 if "\\deleted" not in flags and b"RFC822.SIZE" in data:

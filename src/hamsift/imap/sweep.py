@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from hamsift.batches import batches
+from hamsift.batches import chunks
 from hamsift.errors import MailboxError
 from hamsift.imap import arrivals, keeping, letters, moving
 from hamsift.imap.server import Status
@@ -62,7 +62,7 @@ def sweep_existing(session: Session, *, move: bool) -> None:
     handled = {action.identity for action in session.actions}
     status = session.server.status(inbox)
     session.server.open(inbox, status.validity)
-    for uids in batches(session.server.newest(status.messages, MOST_EXISTING), lambda _: 0):
+    for uids in chunks(session.server.newest(status.messages, MOST_EXISTING)):
         session.server.open(inbox, status.validity)
         found = letters.fetch(session.server, inbox, uids)
         unseen = [letter for letter in found if letter.identity.hex() not in handled]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Literal
 
-from hamsift.batches import batches
+from hamsift.batches import chunks
 
 Row = tuple[Any, ...]
 Turn = Literal["lessons", "history", "mailboxes"]
@@ -80,7 +80,7 @@ class Database(ABC):
         """The rows of a query whose last parameters are a list, written as `IN ({})`."""
         return [
             row
-            for part in batches(dict.fromkeys(some), lambda _: 0, _AT_ONCE)
+            for part in chunks(dict.fromkeys(some), _AT_ONCE)
             for row in self.rows(query.format(",".join("?" * len(part))), [*before, *part])
         ]
 

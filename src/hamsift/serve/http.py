@@ -126,7 +126,7 @@ class Http(HttpToolsProtocol):
         super().connection_lost(exc)
         self._seat.leave()
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._seat.heard()
         self._received += len(data)
         super().data_received(data)

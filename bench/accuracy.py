@@ -26,20 +26,21 @@ def table(samples: Sequence[Sample], peers: Sequence[str], chosen: Sequence[str]
             if protocol == "stream" and peer in LEARN_ONLY_ONCE:
                 cells.append("-")
             else:
-                cells.append(_cell(spam, [s for split in splits for s in _scores(peer, split)]))
+                cells.append(_cell(spam, [s for split in splits for s in peer_scores(peer, split)]))
         yield f"| {protocol} | " + " | ".join(cells) + " |"
 
 
-def _scores(name: str, split: Split) -> list[Score]:
+def peer_scores(name: str, split: Split) -> list[Score]:
+    """Run a new instance of a peer through a split, feedback included."""
     with PEERS[name]() as peer:
-        if not split.feedback:
-            peer.learn([s.source for s in split.learn], [s.spam for s in split.learn])
-            return peer.judge([sample.source for sample in split.judge])
-        scores = []
-        for sample in split.judge:
-            scores += peer.judge([sample.source])
-            peer.learn([sample.source], [sample.spam])
-        return scores
+
+        def learn(samples: Sequence[Sample]) -> None:
+            peer.learn([sample.source for sample in samples], [sample.spam for sample in samples])
+
+        def judge(samples: Sequence[Sample]) -> list[Score]:
+            return peer.judge([sample.source for sample in samples])
+
+        return [score for group in protocols.play(split, learn, judge) for score in group]
 
 
 def _cell(spam: list[bool], scores: list[Score]) -> str:

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from hamsift import Settings
-from hamsift.evaluate import corpus, protocols, study, summary, trial
+from hamsift.evaluate import corpus, feedback, protocols, study, summary, trial
 from hamsift.evaluate.corpus import Sample
+from hamsift.evaluate.feedback import Outcome
 from hamsift.evaluate.protocols import Split
 from hamsift.evaluate.trial import Judged
 from hamsift.evaluate.wording import share
@@ -35,8 +36,8 @@ def table(samples: Sequence[Sample]) -> Iterator[str]:
     yield row("Starter alone", trial.verdicts([Split([], list(samples))], settings))
     for name, teach_if in (
         ("nothing", lambda _: False),
-        ("only the mistakes", lambda one: one.sample.spam != (one.verdict.verdict == "spam")),
-        ("only the missed spam", lambda one: one.sample.spam and one.verdict.verdict != "spam"),
+        ("only the mistakes", lambda outcome: outcome.sample.spam != outcome.junked),
+        ("only the missed spam", lambda outcome: outcome.sample.spam and not outcome.junked),
     ):
         judged = _with_feedback(samples, settings, teach_if)
         yield row(f"{FIRST_LESSONS} + {FIRST_LESSONS} lessons, then {name}", judged)
@@ -61,14 +62,16 @@ def table(samples: Sequence[Sample]) -> Iterator[str]:
 
 
 def _with_feedback(
-    samples: Sequence[Sample], settings: Settings, teach_if: Callable[[Judged], bool]
+    samples: Sequence[Sample], settings: Settings, teach_if: Callable[[Outcome], bool]
 ) -> list[Judged]:
     first = [
         s for spam in (True, False) for s in [s for s in samples if s.spam == spam][:FIRST_LESSONS]
     ]
     learned = {sample.source for sample in first}
-    split = Split(first, [s for s in samples if s.source not in learned], feedback=True)
-    return [one for judged, _ in trial.trial(split, settings, teach_if) for one in judged]
+    split = Split(
+        first, [s for s in samples if s.source not in learned], feedback.at_once(teach_if)
+    )
+    return trial.verdicts([split], settings)
 
 
 def _rewritten(sample: Sample, raw: bytes) -> Sample:

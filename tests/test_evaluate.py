@@ -7,7 +7,7 @@ import synthetic
 from synthetic import message, messages
 
 from hamsift import Filter, Settings
-from hamsift.evaluate import corpus, figures, protocols, study, trial
+from hamsift.evaluate import corpus, feedback, figures, protocols, study, trial
 from hamsift.model import starter
 
 LESSONS = synthetic.lessons(150)
@@ -84,6 +84,78 @@ def test_a_stream_gets_the_verdicts_of_a_real_home():
     assert [one.verdict for one in judged] == real
 
 
+def numbered(count):
+    """Light samples whose source and own key are their place. One in four is spam."""
+    spam, ham = samples(LESSONS[:2])
+    return [(ham if n % 4 else spam)._replace(source=n, own_key=n) for n in range(count)]
+
+
+def places(some):
+    return [sample.source for sample in some]
+
+
+def test_start_learns_the_last_mail_before_each_point_and_judges_what_follows():
+    splits = protocols.splits("start", numbered(200), learn_ham=4, learn_spam=2)
+    assert places(splits[0].learn) == [72, 75, 76, 77, 78, 79]
+    for split, now in zip(splits, (80, 110, 140, 170), strict=True):
+        assert split.learned() == {"ham": 4, "spam": 2}
+        assert split.learn[-1].source == now - 1
+        assert places(split.judge) == list(range(now, now + 30))
+        assert split.feedback is None
+    no_spam = protocols.splits("start", numbered(200), learn_spam=0)
+    assert no_spam[0].learned() == {"ham": 60, "spam": 0}
+
+
+def test_start_and_life_take_a_bounded_part_of_much_mail():
+    mail = numbered(20_000)
+    starts, [life] = protocols.splits("start", mail), protocols.splits("life", mail)
+    assert [len(split.judge) for split in starts] == [2_500] * 4
+    assert life.learned() == {"ham": 1_000, "spam": 30}
+    assert life.learn == starts[0].learn
+    assert places(life.judge) == list(range(8_000, 14_000))
+
+
+def test_life_teaches_what_people_would_after_each_hundred():
+    [split] = protocols.splits("life", numbered(500))
+    taught = []
+
+    def judge(group):
+        return [feedback.Outcome(sample, junked=sample.source % 5 == 0) for sample in group]
+
+    groups = protocols.play(split, lambda some: taught.append(sorted(places(some))), judge)
+    assert [(len(group), len(taught)) for group in groups] == [(100, 1), (100, 2), (100, 3)]
+    for lessons, now in zip(taught[1:], (200, 300, 400), strict=True):
+        junked_ham = [n for n in range(now, now + 100) if n % 4 and n % 5 == 0]
+        missed_spam = [n for n in range(now, now + 100) if n % 4 == 0 and n % 5 and n % 3 == 0]
+        earlier = range(max(now - 100, 200), now)
+        delivered_ham = [n for n in earlier if n % 4 and n % 5 and n // 7 % 2 == 0]
+        assert lessons == sorted(junked_ham + missed_spam + delivered_ham)
+
+
+def test_copies_share_a_key_and_keep_their_own():
+    raws = [LESSONS[0][0], b"Received: by elsewhere\n" + LESSONS[0][0]]
+    first, copy = samples((raw, "spam") for raw in raws)
+    assert first.key == copy.key == first.own_key
+    assert copy.own_key == int(hashlib.sha256(raws[1]).hexdigest()[:8], 16)
+
+
+def test_a_life_gets_the_verdicts_of_a_real_home():
+    lessons = synthetic.lessons(200)
+    [split] = protocols.splits("life", samples(lessons))
+    real, earlier = [], []
+    with Filter() as spam_filter:
+        spam_filter.learn_many(lessons[int(sample.source)] for sample in split.learn)
+        for first in (0, 100, 200):
+            group = split.judge[first : first + 100]
+            real += spam_filter.check_many(lessons[int(sample.source)][0] for sample in group)
+            junked = [verdict.verdict == "spam" for verdict in real[first:]]
+            outcomes = list(map(feedback.Outcome, group, junked))
+            taught = feedback.casual_lessons(outcomes, earlier)
+            spam_filter.learn_many(lessons[int(sample.source)] for sample in taught)
+            earlier = outcomes
+    assert [judged.verdict for judged in trial.verdicts([split], Settings())] == real
+
+
 def test_the_starter_is_off_for_mail_that_it_was_built_from(tmp_path, monkeypatch):
     mail = samples(LESSONS[:4])
     assert study.fair_settings(mail, Settings()).starter
@@ -141,3 +213,61 @@ def test_compare_counts_where_the_filters_differ(hamsift, unpacked):
         assert theirs - ours == rival["only_it_wrong"] - rival["only_hamsift_wrong"]
         assert theirs < 10
         assert 0 < rival["p_value"] <= 1
+
+
+def mailboxes(folder, spam, ham):
+    """The options for two mboxes, which hold the messages that arrived at these seconds."""
+    options = []
+    for label, seconds in (("spam", spam), ("ham", ham)):
+        (folder / label).write_bytes(synthetic.mbox(message(label, n) for n in seconds))
+        options += [f"--{label}", folder / label]
+    return options
+
+
+def test_start_learns_as_much_as_is_asked_and_can_be_compared(hamsift, unpacked):
+    amounts = ["--learn-ham", 40, "--learn-spam", 25]
+    done = hamsift("evaluate", unpacked, "--protocol", "start", *amounts, "--compare", "--json")
+    assert done.json["learned"] == [{"ham": 40, "spam": 25}] * 4
+    assert done.json["judged"] == 4 * 45
+    assert [rival["name"] for rival in done.json["compare"]] == ["multinomial", "bernoulli"]
+    assert "to learn" not in done.err
+
+
+@pytest.mark.parametrize(
+    ("protocol", "learned", "held"),
+    [
+        ("start", "20 to 42 ham and 20 to 30 spam", "20, 27, 35, 42"),
+        ("life", "20 ham and 20", "20"),
+    ],
+)
+def test_small_mailboxes_are_used_as_they_are(hamsift, tmp_path, protocol, learned, held):
+    paths = mailboxes(tmp_path, spam=range(0, 100, 2), ham=range(1, 100, 2))
+    done = hamsift("evaluate", *paths, "--protocol", protocol, "--report", tmp_path / "report.html")
+    assert learned in done.out
+    assert learned in (tmp_path / "report.html").read_text()
+    assert re.search(f"of 1,000 ham to learn, .* held {held}\\.", done.err)
+
+
+@pytest.mark.parametrize("protocol", ["start", "life"])
+def test_a_label_that_is_missing_from_a_part_is_named(hamsift, tmp_path, protocol):
+    new_junk = mailboxes(tmp_path, spam=range(50, 60), ham=range(60))
+    done = hamsift("evaluate", *new_junk, "--protocol", protocol, "--json")
+    assert done.json["learned"][0] == {"ham": 28, "spam": 0}
+    assert "began with no spam" in done.err
+    old_junk = mailboxes(tmp_path, spam=range(10), ham=range(60))
+    refused = hamsift("evaluate", *old_junk, "--protocol", protocol, status=2)
+    assert "no spam was left to judge" in refused.err
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        ("--learn-ham 1000", "go with --protocol start"),
+        ("--protocol life --learn-spam 0", "go with --protocol start"),
+        ("--protocol start --learn-ham -1", "--learn-ham"),
+        ("--protocol start --holdout 0.5", "goes with --protocol holdout"),
+        ("--protocol life --compare", "learn in one go"),
+    ],
+)
+def test_options_that_a_protocol_would_ignore_are_refused(hamsift, tmp_path, options, advice):
+    assert advice in hamsift("evaluate", tmp_path, *options.split(), status=2).err

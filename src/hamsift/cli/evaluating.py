@@ -16,10 +16,14 @@ from hamsift.home import Home
 
 if TYPE_CHECKING:
     from hamsift.evaluate.compare import Rival
+    from hamsift.evaluate.protocols import Split
     from hamsift.evaluate.study import Study
     from hamsift.mail.sources import Mailbag
 
-_PROTOCOLS = click.Choice(["folds", "future", "few", "stream", "holdout"], case_sensitive=False)
+_PROTOCOLS = click.Choice(
+    ["folds", "future", "few", "stream", "holdout", "start", "life"], case_sensitive=False
+)
+_COUNT = click.IntRange(min=0)
 
 
 class _Number(click.FloatRange):
@@ -63,6 +67,8 @@ report_option = click.option(
 @click.option("--ham", metavar="PATH", multiple=True, help="Wanted mail; likewise.")
 @click.option("--index", metavar="FILE", help="Lines of 'spam PATH' or 'ham PATH', oldest first.")
 @click.option("--protocol", type=_PROTOCOLS, help="What is learned and what is judged (folds).")
+@click.option("--learn-ham", type=_COUNT, metavar="N", help="Ham that `start` learns (1000).")
+@click.option("--learn-spam", type=_COUNT, metavar="N", help="Spam that `start` learns (30).")
 @holdout_option
 @seed_option
 @beta_option
@@ -76,6 +82,8 @@ def evaluate(
     ham: tuple[str, ...],
     index: str | None,
     protocol: str | None,
+    learn_ham: int | None,
+    learn_spam: int | None,
     holdout: float | None,
     seed: int,
     beta: float,
@@ -92,6 +100,7 @@ def evaluate(
     Examples:
       hamsift evaluate --spam ~/Maildir/.Junk --ham ~/Maildir/.Archive --report report.html
       hamsift evaluate corpus/ --protocol future
+      hamsift evaluate corpus/ --protocol start --learn-ham 500 --learn-spam 100
       hamsift evaluate corpus/index --protocol holdout --seed 7 --json
     """
     from hamsift.evaluate import corpus as corpora
@@ -99,8 +108,14 @@ def evaluate(
 
     if holdout and protocol not in (None, "holdout"):
         raise click.UsageError("--holdout goes with --protocol holdout")
-    if compare and protocol == "stream":
-        raise click.UsageError("the textbook filters learn in one go: use --protocol future")
+    if protocol != "start" and (learn_ham is not None or learn_spam is not None):
+        raise click.UsageError("--learn-ham and --learn-spam go with --protocol start")
+    if compare and protocol in ("stream", "life"):
+        raise click.UsageError(
+            "the textbook filters learn in one go: use --protocol future or start"
+        )
+    learn_ham = protocols.LEARN_HAM if learn_ham is None else learn_ham
+    learn_spam = protocols.LEARN_SPAM if learn_spam is None else learn_spam
     protocol = protocol or ("holdout" if holdout else "folds")
     mailbags = _mailbags(corpus, index, spam, ham)
     wanted = settings_file.load(Home(chosen_home()).settings)
@@ -111,7 +126,10 @@ def evaluate(
         for mailbag in mailbags:
             output.finish_reading(mailbag)
         settings = study.fair_settings(samples, wanted)
-        splits = protocols.splits(protocol, samples, holdout or protocols.HELD_OUT, seed)
+        held_out = holdout or protocols.HELD_OUT
+        splits = protocols.splits(
+            protocol, samples, held_out, seed, learn_ham=learn_ham, learn_spam=learn_spam
+        )
         explained = study.WORST if report else 0
         found = study.run(samples, protocol, splits, settings, progress, beta, explained)
         rivals = []
@@ -125,10 +143,14 @@ def evaluate(
             reports.write(report, reports.filter_page(found, rivals, progress))
     if settings != wanted:
         output.note("Note: the starter model is off, since it was built from this mail.")
+    if protocol in ("start", "life"):
+        _note_shortage(splits, "ham", learn_ham)
+        _note_shortage(splits, "spam", learn_spam)
     if as_json:
         copies = len(samples) - len({sample.entry.identity for sample in samples})
         about = {"protocol": protocol, "starter": settings.starter, "messages": len(samples)}
-        counts = {"duplicates": copies, "judged": len(found.judged)}
+        learned = [split.learned() for split in splits]
+        counts = {"duplicates": copies, "learned": learned, "judged": len(found.judged)}
         output.print_json(
             wording.as_json(about | counts | found.summary._asdict() | {"compare": rivals})
         )
@@ -151,8 +173,22 @@ def _mailbags(
     raise InputError("give both --spam PATH and --ham PATH, or else one index or corpus folder")
 
 
+def _note_shortage(splits: list["Split"], label: str, asked: int) -> None:
+    """Say so if less mail of a label came before a starting point than was to be learned."""
+    counts = [split.learned()[label] for split in splits]
+    if min(counts) == asked:
+        return
+    learned = ", ".join(f"{count:,}" for count in counts)
+    points = "the starting point" if len(counts) == 1 else "the starting points"
+    output.note(f"Note: of {asked:,} {label} to learn, the mail before {points} held {learned}.")
+    if min(counts) == 0:
+        output.note(
+            f"Note: a filter that began with no {label} says little about yours:"
+            f" give older {label}, or use --protocol folds."
+        )
+
+
 def _text(study: "Study") -> str:
-    from hamsift.evaluate.protocols import DESCRIPTIONS
     from hamsift.evaluate.wording import rate_line, score_rows, share, table
 
     summary, advice = study.summary, study.summary.suggestion
@@ -180,7 +216,7 @@ def _text(study: "Study") -> str:
         ("all", "ham", *summary.confusion["ham"].values(), share(summary.ham_junked.rate)),
         ("all", "spam", *summary.confusion["spam"].values(), share(summary.spam_missed.rate)),
     ]
-    method = f"{DESCRIPTIONS[study.protocol]}\nUnsure mail is delivered, so it counts as ham."
+    method = f"{study.method}\nUnsure mail is delivered, so it counts as ham."
     parts = [method, table(headline, 2), table(verdicts, 2), table(score_rows(summary.scores))]
     return "\n\n".join(parts)
 

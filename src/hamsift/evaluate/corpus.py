@@ -22,7 +22,8 @@ SPAMASSASSIN_FOLDERS = {"spam": ("spam", "spam_2"), "ham": ("easy_ham", "easy_ha
 class Sample(NamedTuple):
     source: str
     folder: str
-    key: int  # from the hash of its bytes; copies of one message share a key
+    key: int  # the `own_key` of its first copy, so that copies stay together
+    own_key: int  # the first eight hex digits of the SHA-256 of its bytes
     entry: Entry
 
     @property
@@ -71,7 +72,7 @@ def samples_of(mail: Iterable[tuple[str, str, bytes, str]]) -> list[Sample]:
         entries = intake.entries(one[2:] for one in batch)
         for (source, folder, raw, _), entry in zip(batch, entries, strict=True):
             key = int.from_bytes(hashlib.sha256(raw).digest()[:4])
-            samples.append(Sample(source, folder, key, entry))
+            samples.append(Sample(source, folder, key, key, entry))
     return samples
 
 

@@ -1,14 +1,20 @@
 """Which messages are learned and which are judged."""
 
 import random
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, Protocol, TypeVar
 
+from hamsift.batches import chunks
 from hamsift.evaluate.corpus import Sample
+from hamsift.evaluate.feedback import Feedback, Outcome, at_once, casual_lessons
 
 FOLDS = 5
 FEW = 25
 HELD_OUT = 0.25
+LEARN_HAM, LEARN_SPAM = 1_000, 30  # a full inbox and a small Junk folder
+START_PERCENTS = (40, 55, 70, 85)  # how far through the mail each new filter begins
+START_JUDGED_PERCENT, START_JUDGED_MOST = 15, 2_500
+LIFE_PERCENT, LIFE_JUDGED, LIFE_ROUND = 40, 6_000, 100
 
 DESCRIPTIONS = {
     "folds": "Five times over, it learned four fifths of the mail and judged the other fifth.",
@@ -16,20 +22,89 @@ DESCRIPTIONS = {
     "few": f"Five times over, it learned only {FEW} spam and {FEW} ham and judged a fifth.",
     "stream": "It judged each message in order of arrival, and only then learned its label.",
     "holdout": "It learned a random part of the mail and judged the rest.",
+    "start": (
+        "At four points in time, a new filter learned the latest {ham} ham and {spam} spam"
+        " and judged the mail that came next, with no feedback."
+    ),
+    "life": (
+        "It learned {ham} ham and {spam} spam and judged the mail that came next."
+        f" After each {LIFE_ROUND} messages it was taught the junked ham,"
+        " a third of the missed spam and half of the delivered ham."
+    ),
 }
 
 
 class Split(NamedTuple):
     learn: list[Sample]
     judge: list[Sample]
-    feedback: bool = False  # each message is learned as soon as it has been judged
+    feedback: Feedback | None = None
+
+    def learned(self) -> dict[str, int]:
+        """Count the messages of each label that are learned before any is judged."""
+        spam = sum(sample.spam for sample in self.learn)
+        return {"ham": len(self.learn) - spam, "spam": spam}
+
+
+class _Answer(Protocol):
+    @property
+    def junked(self) -> bool: ...
+
+
+Answer = TypeVar("Answer", bound=_Answer)
+
+
+def play(
+    split: Split,
+    learn: Callable[[Sequence[Sample]], None],
+    judge: Callable[[Sequence[Sample]], list[Answer]],
+) -> Iterator[list[Answer]]:
+    """Run any filter through a split, and yield its answers in groups.
+
+    The feedback on a group is taught only when the next group is asked for.
+    """
+    learn(split.learn)
+    if split.feedback is None:
+        yield from map(judge, chunks(split.judge))
+        return
+    earlier: list[Outcome] = []
+    for group in chunks(split.judge, split.feedback.every):
+        answers = judge(group)
+        yield answers
+        outcomes = list(map(Outcome, group, (answer.junked for answer in answers)))
+        if lessons := split.feedback.lessons(outcomes, earlier):
+            learn(lessons)
+        earlier = outcomes
+
+
+def describe(protocol: str, parts: Sequence[Split]) -> str:
+    """Say what was learned and judged, with the numbers that the mail allowed."""
+    amounts = {}
+    for label in ("ham", "spam"):
+        counts = [split.learned()[label] for split in parts]
+        least, most = min(counts), max(counts)
+        amounts[label] = f"{most:,}" if least == most else f"{least:,} to {most:,}"
+    return DESCRIPTIONS[protocol].format_map(amounts)
 
 
 def splits(
-    protocol: str, samples: Sequence[Sample], held_out: float = HELD_OUT, seed: int = 0
+    protocol: str,
+    samples: Sequence[Sample],
+    held_out: float = HELD_OUT,
+    seed: int = 0,
+    *,
+    learn_ham: int = LEARN_HAM,
+    learn_spam: int = LEARN_SPAM,
 ) -> list[Split]:
+    """Split `samples`, which are oldest first, as the protocol says.
+
+    `held_out` and `seed` are for "holdout"; `learn_ham` and `learn_spam` are for "start".
+    """
     if protocol == "stream":
-        return [Split([], list(samples), feedback=True)]
+        return [Split([], list(samples), at_once())]
+    if protocol == "start":
+        return [_start(samples, percent, learn_ham, learn_spam) for percent in START_PERCENTS]
+    if protocol == "life":
+        return [_life(samples)]
     if protocol == "future":
         older = list(samples[: len(samples) // 2])
         learned = {sample.entry.identity for sample in older}
@@ -40,6 +115,32 @@ def splits(
     if protocol == "few":
         return [Split(_few(fold.learn, k), fold.judge) for k, fold in enumerate(folds)]
     return folds
+
+
+def latest(samples: Sequence[Sample], ham: int, spam: int) -> list[Sample]:
+    """Take the last `ham` ham and `spam` spam, or as many as there are, oldest first."""
+    room = {False: ham, True: spam}
+    chosen = []
+    for sample in reversed(samples):
+        if room[sample.spam] > 0:
+            room[sample.spam] -= 1
+            chosen.append(sample)
+    return chosen[::-1]
+
+
+def _start(samples: Sequence[Sample], percent: int, ham: int, spam: int) -> Split:
+    now = len(samples) * percent // 100
+    judged = min(len(samples) * START_JUDGED_PERCENT // 100, START_JUDGED_MOST)
+    return Split(latest(samples[:now], ham, spam), list(samples[now : now + judged]))
+
+
+def _life(samples: Sequence[Sample]) -> Split:
+    now = len(samples) * LIFE_PERCENT // 100
+    return Split(
+        latest(samples[:now], LEARN_HAM, LEARN_SPAM),
+        list(samples[now : now + LIFE_JUDGED]),
+        Feedback(LIFE_ROUND, casual_lessons),
+    )
 
 
 def _parted(samples: Sequence[Sample], judged: set[int]) -> Split:

@@ -11,7 +11,7 @@ from scipy.special import logit
 from hamsift.bayes.term_tables import best_terms
 from hamsift.data import models
 from hamsift.data.dataset import Schema
-from hamsift.evaluate import charts, labelled, protocols
+from hamsift.evaluate import charts, labelled
 from hamsift.evaluate import study as studies
 from hamsift.evaluate.compare import Rival
 from hamsift.evaluate.wording import interval, share
@@ -55,7 +55,7 @@ def filter_page(study: studies.Study, rivals: Sequence[Rival], progress: Progres
         study=study,
         rivals=rivals,
         summary=summary,
-        method=protocols.DESCRIPTIONS[study.protocol],
+        method=study.method,
         roc=charts.roc(
             spam,
             scores,

@@ -35,6 +35,7 @@ class Mistake(NamedTuple):
 
 class Study(NamedTuple):
     protocol: str
+    method: str  # the protocol in words
     settings: Settings
     samples: Sequence[Sample]
     judged: list[Judged]
@@ -86,7 +87,8 @@ def run(
         if len(splits) > 1:
             progress("Judging", len(judged), total)
     summary = summarise(judged, settings, beta)
-    return Study(protocol, settings, samples, judged, summary, _keep_worst(mistakes, explained))
+    method, worst = protocols.describe(protocol, splits), _keep_worst(mistakes, explained)
+    return Study(protocol, method, settings, samples, judged, summary, worst)
 
 
 def learning_curve(study: Study, progress: Progress) -> list[CurvePoint]:

@@ -1,12 +1,11 @@
 """A split run through a real filter that lives in memory."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import repeat
 from typing import NamedTuple
 
-from hamsift.batches import chunks
 from hamsift.evaluate.corpus import Sample
-from hamsift.evaluate.protocols import Split
+from hamsift.evaluate.protocols import Split, play
 from hamsift.filter import Filter
 from hamsift.model import features
 from hamsift.model.judge import Judge, Verdict
@@ -17,29 +16,28 @@ class Judged(NamedTuple):
     sample: Sample
     verdict: Verdict
 
+    @property
+    def junked(self) -> bool:
+        return self.verdict.verdict == "spam"
 
-def trial(
-    split: Split, settings: Settings, teach_if: Callable[[Judged], bool] = lambda _: True
-) -> Iterator[tuple[list[Judged], Judge]]:
-    """The verdicts in groups, each with the judge that gave it, good until the next is asked for.
 
-    Where the split has feedback, only the messages that pass `teach_if` are learned.
+def trial(split: Split, settings: Settings) -> Iterator[tuple[list[Judged], Judge]]:
+    """Yield the verdicts in groups, each with a judge that knows what was known when it was judged.
+
+    That judge is good until the next group is asked for.
     """
     with Filter.in_memory(settings) as spam_filter:
-        _learn(spam_filter, split.learn)
-        groups = ([s] for s in split.judge) if split.feedback else chunks(split.judge)
-        for group in groups:
-            judge = spam_filter.judge()
-            found = judge.decide(features.unpack([s.entry.features for s in group]), repeat(()))
-            judged = list(map(Judged, group, found))
-            yield judged, judge
-            if split.feedback and teach_if(judged[0]):
-                _learn(spam_filter, group)
+
+        def learn(samples: Sequence[Sample]) -> None:
+            spam_filter.record([sample.entry for sample in samples], "evaluate", "evaluate")
+
+        def judge(samples: Sequence[Sample]) -> list[Judged]:
+            batch = features.unpack([sample.entry.features for sample in samples])
+            return list(map(Judged, samples, spam_filter.judge().decide(batch, repeat(()))))
+
+        for judged in play(split, learn, judge):
+            yield judged, spam_filter.judge()
 
 
 def verdicts(splits: Sequence[Split], settings: Settings) -> list[Judged]:
     return [one for split in splits for judged, _ in trial(split, settings) for one in judged]
-
-
-def _learn(spam_filter: Filter, samples: Sequence[Sample]) -> None:
-    spam_filter.record([sample.entry for sample in samples], "evaluate", "evaluate")

@@ -3,13 +3,14 @@
 import argparse
 
 import accuracy
+import real_use
 import scenarios
 import speed
 from peers import PEERS
 
 from hamsift.evaluate import corpus
 
-TABLES = ("accuracy", "scenarios", "speed")
+TABLES = ("accuracy", "real", "scenarios", "speed")
 
 
 def main() -> None:
@@ -27,6 +28,7 @@ def main() -> None:
     samples = corpus.load(corpus.mailbags_of(arguments.corpus), workers=0)
     tables = {
         "accuracy": accuracy.table(samples, arguments.peers, arguments.protocols),
+        "real": real_use.table(samples, arguments.peers),
         "scenarios": scenarios.table(samples),
         "speed": speed.table(samples, arguments.peers),
     }

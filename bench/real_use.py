@@ -1,0 +1,97 @@
+"""Spam caught and wanted mail junked by a new filter, and by one that gets casual feedback."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from accuracy import peer_scores
+from peers import LEARN_ONLY_ONCE
+
+from hamsift import Settings, parallel
+from hamsift.evaluate import protocols, study, trial
+from hamsift.evaluate.corpus import Sample
+from hamsift.evaluate.protocols import Split
+from hamsift.evaluate.wording import share
+
+PEERS = ("bogofilter", "sklearn-SVM")
+STARTS = ((1_000, 30), (1_000, 100), (1_000, 300), (100, 300))  # ham and spam learned
+
+
+class Counts(NamedTuple):
+    spam: int
+    caught: int
+    ham: int
+    junked: int
+
+
+def table(samples: Sequence[Sample], peers: Sequence[str]) -> Iterator[str]:
+    """Yield the lines of the table, for hamsift and for those of `peers` that are in `PEERS`."""
+    names = ["hamsift", *(peer for peer in peers if peer in PEERS)]
+    settings = study.fair_settings(samples, Settings())
+    rows = {
+        f"start {ham:,} + {spam:,}": protocols.splits(
+            "start", samples, learn_ham=ham, learn_spam=spam
+        )
+        for ham, spam in STARTS
+    }
+    rows["life"] = protocols.splits("life", samples)
+    jobs = [
+        (row, name, number)
+        for row, splits in rows.items()
+        for name in names
+        if _can_run(name, splits)
+        for number in range(len(splits))
+    ]
+
+    def work(job: tuple[str, str, int]) -> Counts:
+        row, name, number = job
+        return _counts(name, rows[row][number], settings)
+
+    found: dict[str, dict[str, list[Counts]]] = {name: {row: [] for row in rows} for name in names}
+    for (row, name, _), counts in zip(jobs, parallel.spread(work, jobs), strict=True):
+        found[name][row].append(counts)
+
+    yield "Spam caught (wanted mail junked)\n"
+    yield _line("Protocol", names)
+    yield "|---" * (1 + len(names)) + "|"
+    for row in rows:
+        yield _line(row, [_cell(found[name][row]) for name in names])
+    pooled = [[counts for parts in found[name].values() for counts in parts] for name in names]
+    yield _line("Wanted mail junked, pooled", [_junked_share(parts) for parts in pooled])
+
+
+def _can_run(name: str, splits: Sequence[Split]) -> bool:
+    """Whether the filter can take these splits: scikit-learn fits once, and needs both labels."""
+    if name not in LEARN_ONLY_ONCE:
+        return True
+    return all(split.feedback is None and all(split.learned().values()) for split in splits)
+
+
+def _counts(name: str, split: Split, settings: Settings) -> Counts:
+    answers = trial.verdicts([split], settings) if name == "hamsift" else peer_scores(name, split)
+    pairs = list(zip(split.judge, answers, strict=True))
+    spam = [answer.junked for sample, answer in pairs if sample.spam]
+    ham = [answer.junked for sample, answer in pairs if not sample.spam]
+    return Counts(len(spam), sum(spam), len(ham), sum(ham))
+
+
+def _total(parts: Sequence[Counts]) -> Counts:
+    return Counts(*map(sum, zip(*parts, strict=True)))
+
+
+def _cell(parts: Sequence[Counts]) -> str:
+    if not parts:
+        return "-"
+    total = _total(parts)
+    caught = f"{total.caught / total.spam:.1%}" if total.spam else "no spam"
+    return f"{caught} ({total.junked:,})"
+
+
+def _junked_share(parts: Sequence[Counts]) -> str:
+    if not any(counts.ham for counts in parts):
+        return "-"
+    total = _total(parts)
+    return f"{share(total.junked / total.ham)} ({total.junked:,} of {total.ham:,})"
+
+
+def _line(name: str, cells: Sequence[str]) -> str:
+    return "| " + " | ".join([name, *cells]) + " |"

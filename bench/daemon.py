@@ -61,7 +61,8 @@ def expect(mark: bytes, _: int, reply: bytes) -> None:
 def milter(folder: Path, raws: list[bytes]) -> load.Target:
     """A connection for each message, as from a mail server whose clients each send one."""
     bare = (raw.partition(b"\n")[2] if raw.startswith(b"From ") else raw for raw in raws)
-    talks = [clients.NEGOTIATION + clients.milter_frames(raw) + clients.frame(b"Q") for raw in bare]
+    opening = clients.NEGOTIATION + clients.greeting()
+    talks = [opening + clients.milter_frames(raw) + clients.frame(b"Q") for raw in bare]
     return load.Target(f"{folder}/milter", talks, lambda _: False)
 
 

@@ -23,10 +23,22 @@ def frame(command, data=b""):
 NEGOTIATION = frame(b"O", struct.pack(">III", 6, 0x1FF, 0x1FFFFF))
 
 
-def milter_frames(raw, recipients=("team@example.org",), queue_id="4Q7"):
+def greeting(name=b"mail.example.com", address=b"192.0.2.7", helo=b"out.example.com", port=4025):
+    """The connect and HELO steps as Postfix sends them."""
+    family = b"6" if b":" in address else b"4"
+    steps = frame(b"D", b"Cj\0mx.example.org\0v\0Postfix 3.7.11\0")
+    steps += frame(b"C", name + b"\0" + family + port.to_bytes(2) + address + b"\0")
+    if helo:
+        steps += frame(b"D", b"H") + frame(b"H", helo + b"\0")
+    return steps
+
+
+def milter_frames(
+    raw, recipients=("team@example.org",), queue_id="4Q7", mail_from=b"<sender@example.com>"
+):
     """One message as Postfix sends it."""
     head, _, body = raw.replace(b"\r\n", b"\n").partition(b"\n\n")
-    frames = [frame(b"M", b"<sender@example.com>\0")]
+    frames = [frame(b"M", mail_from + b"\0")]
     frames += [frame(b"R", f"<{address}>\0".encode()) for address in recipients]
     for field in re.split(rb"\n(?![ \t])", head):
         name, _, value = field.partition(b":")

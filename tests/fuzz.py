@@ -66,7 +66,10 @@ def main():
             [stamped, *(case.data for case in cases.small_cases() if len(case.data) < 4_000)],
         ),
         "mbox": (mbox, [synthetic.mbox([raw, raw + b">From a\n"])]),
-        "milter": (milter, [clients.NEGOTIATION + clients.milter_frames(raw) * 2]),
+        "milter": (
+            milter,
+            [clients.NEGOTIATION + clients.greeting() + clients.milter_frames(raw) * 2],
+        ),
         "spamd": (
             spamd,
             [

@@ -3,6 +3,7 @@
 import asyncio
 import re
 import smtplib
+import ssl
 import subprocess
 
 import aiospamc
@@ -12,6 +13,9 @@ from clients import Person, crlf
 from conftest import blocks
 from servers import eventually
 from synthetic import lessons, message
+
+from hamsift import Filter
+from hamsift.ledger import extracts, history
 
 pytestmark = pytest.mark.mta
 SPAM, HAM = message("spam", 5000), message("ham", 5000)
@@ -46,6 +50,80 @@ def test_postfix_and_dovecot_file_spam_in_junk(hamsift, needs, trained, serve, d
         assert identity in hamsift("filter", stdin=delivered[0]).stdout
     queue_id = re.search(rb"with ESMTP id (\w+)", delivered[0])[1].decode()
     assert f"milter {queue_id}: spam" in daemon.log
+
+
+def trace_of(head):
+    """The words of each Return-Path and Received header, but for dates and Dovecot's own hop."""
+    fields = re.findall(r"(?m)^(?:Return-Path|Received):.*(?:\n\t.*)*", head)
+    return [field.partition(";")[0].split() for field in fields if "with LMTP" not in field]
+
+
+def as_judged(queue_id):
+    """The headers that the history holds for a message."""
+    with Filter() as spam_filter, spam_filter.ledger() as database:
+        [found] = eventually(lambda: history.search(database, history.Search(words=queue_id), 1))
+        return extracts.unpack(history.extracts(database, [found.id])[found.id]).head
+
+
+def test_the_milter_sees_the_trace_headers_that_postfix_stores(
+    hamsift, needs, trained, serve, dovecots
+):
+    needs("postfix", root=True)
+    dovecot, daemon = dovecots(), serve()
+    person, other = Person(dovecot), Person(dovecot)
+    recipe = blocks(PAGE, "postfix")[0].replace("7357", str(daemon.port("milter")))
+    recipe += f"""
+smtpd_authorized_xclient_hosts = 127.0.0.1
+smtpd_tls_security_level = may
+smtpd_tls_chain_files = {dovecot.folder}/server.pem
+enable_long_queue_ids = yes
+inet_protocols = all
+"""
+    raw = b"Return-Path: <forged@example.com>\nReceived: by mx.example.test id 1; date\n" + HAM
+    queue_ids = []
+
+    def send(smtp, sender="<Sender@example.com>", recipients=(person.address,)):
+        smtp.docmd(f"MAIL FROM:{sender}")
+        for recipient in recipients:
+            smtp.rcpt(recipient)
+        queue_ids.append(smtp.data(crlf(raw))[1].split()[-1].decode())
+
+    with servers.postfix(recipe, dovecot.lmtp_port) as port:
+        with smtplib.SMTP("127.0.0.1", port, "odd (name);") as smtp:
+            send(smtp)  # before any greeting
+            smtp.ehlo()
+            smtp.mail("dropped@example.com")
+            smtp.rcpt(other.address)
+            smtp.rset()
+            for sender in ("<>", "bare", '<"a b"@example.com>', "<@relay.example:a@example.com>"):
+                send(smtp, sender)
+            send(smtp, recipients=(person.address, other.address))
+            send(smtp, recipients=(person.address, "refused@"))
+            smtp.starttls(context=ssl.create_default_context(cafile=dovecot.ca_file))
+            smtp.ehlo("secure.example")
+            send(smtp)
+            send(smtp, "<a@example.com> SMTPUTF8")
+        for client in (
+            "NAME=mail.example.com ADDR=192.0.2.7",
+            "NAME=[UNAVAILABLE] REVERSE_NAME=claimed.example ADDR=192.0.2.8",
+            "NAME=[UNAVAILABLE] ADDR=[UNAVAILABLE]",
+            "NAME=six.example ADDR=IPV6:2001:db8::1 LOGIN=ann",
+        ):
+            with smtplib.SMTP("127.0.0.1", port, "client.example") as smtp:
+                assert smtp.docmd(f"XCLIENT {client}")[0] == 220
+                smtp.ehlo()
+                send(smtp)
+        eventually(lambda: len(person.mail("INBOX") + person.mail("Junk")) == len(queue_ids))
+
+    delivered = person.mail("INBOX") + person.mail("Junk")
+    for queue_id in queue_ids:
+        [stored] = [found for found in delivered if queue_id.encode() in found]
+        trace = trace_of(stored.decode())
+        assert [words[0] for words in trace[:3]] == ["Return-Path:", "Received:", "Received:"]
+        assert trace_of(as_judged(queue_id)) == trace
+        assert stored.count(b"(Postfix)") == 1
+    [identity] = set(re.findall(rb"X-Spam-Identity: \w+", b"".join(delivered)))
+    assert identity in hamsift("filter", stdin=raw).stdout
 
 
 def test_spamc_in_each_mode(needs, trained, serve):

@@ -1,17 +1,20 @@
 """The milter protocol, version 6, with no sockets: bytes in, replies and whole messages out."""
 
 import struct
+import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from hamsift.serve.trace_headers import Client, Envelope, client_of, trace_headers
 from hamsift.spam_headers import PREFIX
 
 _LONGEST_FRAME = (1 << 20) + 64  # the largest that any mail server may be told to send
 _MOST_RECIPIENTS, _MOST_FORGED_NAMES = 1_000, 1_000
+_LONGEST_STEP = 4_096  # what is kept of HELO, MAIL FROM, a step's macros or a Received header
 _ALWAYS_REMOVED = {b"x-spam-" + end for end in b"flag status level score identity note".split()}
 _ADD_HEADERS, _CHANGE_HEADERS = 0x01, 0x10
-_NOT_WANTED = 0x1 | 0x2 | 0x40 | 0x100 | 0x200  # connect, HELO, end of headers, unknown, DATA
+_NOT_WANTED = 0x40 | 0x100 | 0x200  # end of headers, unknown, DATA
 # The steps that await a reply, each with the flag that spares it.
 _SILENT = {
     b"L": 0x80,
@@ -24,6 +27,7 @@ _SILENT = {
     b"N": 0x40000,
     b"B": 0x80000,
 }
+_CONNECTION_STEPS, _MESSAGE_STEPS = (b"C", b"H"), (b"M", b"R", b"T", b"L", b"N", b"B", b"E")
 _PREFIX = PREFIX.encode()
 
 
@@ -32,7 +36,7 @@ class BrokenFrameError(Exception):
 
 
 class Delivered(NamedTuple):
-    raw: bytes | None  # None if there was no room for it
+    raw: bytes | None  # with its trace headers in front; None if there was no room for it
     queue_id: str
     recipients: list[str]
     forged: Counter[bytes]  # how often each X-Spam-* header occurs
@@ -63,6 +67,8 @@ class Conversation:
     _pieces: list[bytes] | None
     _size: int
     _in_body: bool
+    _client: Client | None
+    _top_received: bytes
     busy: bool  # a message has begun
 
     def __init__(self, most_bytes: int, has_room: Callable[[int], bool] = lambda _: True) -> None:
@@ -70,6 +76,7 @@ class Conversation:
         self._unread = b""
         self._flags: int | None = None
         self.ended = False
+        self._forget_client()
         self._forget()
 
     @property
@@ -107,20 +114,18 @@ class Conversation:
             if not self._flags & _SILENT[command]:
                 replies.append(_CONTINUE)
         elif command == b"D":
-            macros = payload[1:].split(b"\0")
-            for name, value in zip(macros[::2], macros[1::2], strict=False):
-                if name in (b"i", b"{i}"):
-                    self._queue_id = ascii(value[:64].decode("latin-1"))[1:-1]
+            self._keep_macros(payload[:1], payload[1:_LONGEST_STEP])
         elif command == b"E":
             self._step(b"B", payload)
-            raw = None if self._pieces is None else b"".join(self._pieces)
-            delivered = Delivered(raw, self._queue_id, self._recipients, self._forged)
+            delivered = self._finish()
             self._forget()
             return delivered
         elif command in b"AKQ":
             self._forget()
             self._has_room(0)
             self.ended = command == b"Q"
+            if command == b"K":  # the connection is kept for another client
+                self._forget_client()
         else:
             raise BrokenFrameError(f"the unknown command {command!r}")
         return None
@@ -143,13 +148,46 @@ class Conversation:
                 name = name.lower()
                 if len(self._forged) < _MOST_FORGED_NAMES or name in _ALWAYS_REMOVED:
                     self._forged[name] += 1
+            elif not self._top_received and name.lower() == b"received":
+                self._top_received = value[:-1][:_LONGEST_STEP]
         elif command == b"B":
             self._keep(payload if self._in_body else b"\r\n" + payload)
             self._in_body = True
         elif command == b"R" and len(self._recipients) < _MOST_RECIPIENTS:
             address = payload.partition(b"\0")[0][:320].strip(b"<>")
             self._recipients.append(address.decode(errors="replace"))
+        elif command == b"M":
+            self._mail_from = payload[:_LONGEST_STEP]
+        elif command == b"H":
+            self._helo = payload[:_LONGEST_STEP].partition(b"\0")[0]
+        elif command == b"C":
+            self._client, self._helo = client_of(payload), b""
+            self._connection_macros.pop(b"H", None)
         self.busy |= command in b"MRLB"
+
+    def _keep_macros(self, step: bytes, macros: bytes) -> None:
+        """Postfix sends some before every header, so they are read only when the message ends."""
+        if step in _CONNECTION_STEPS:
+            self._connection_macros[step] = macros
+        elif step in _MESSAGE_STEPS and macros:
+            self._message_macros[step] = macros
+
+    def _finish(self) -> Delivered:
+        macros = {}
+        for sent in (*self._connection_macros.values(), *self._message_macros.values()):
+            parts = sent.split(b"\0")
+            for name, value in zip(parts[::2], parts[1::2], strict=False):
+                macros[name.strip(b"{}")] = value
+        queue_id = macros.get(b"i", b"")[:64]
+        if self._client and self._pieces:
+            envelope = Envelope(
+                self._client, self._helo, self._mail_from, self._recipients, queue_id, macros
+            )
+            trace = trace_headers(envelope, self._pieces[0], self._top_received, time.time())
+            self._pieces.insert(0, trace)
+        raw = None if self._pieces is None else b"".join(self._pieces)
+        printable_id = ascii(queue_id.decode("latin-1"))[1:-1]
+        return Delivered(raw, printable_id, self._recipients, self._forged)
 
     def _keep(self, data: bytes) -> None:
         if self._pieces is None or self._size > self._most_bytes:
@@ -161,10 +199,16 @@ class Conversation:
             self._pieces = None
             self._has_room(0)
 
+    def _forget_client(self) -> None:
+        self._client = None
+        self._helo = b""
+        self._connection_macros: dict[bytes, bytes] = {}
+
     def _forget(self) -> None:
         self._pieces = []
         self._size = 0
         self._in_body = self.busy = False
-        self._queue_id = ""
+        self._mail_from = self._top_received = b""
+        self._message_macros: dict[bytes, bytes] = {}
         self._recipients: list[str] = []
         self._forged: Counter[bytes] = Counter()

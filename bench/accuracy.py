@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from peers import LEARN_ONLY_ONCE, PEERS, Score
 
 from hamsift import Settings
-from hamsift.evaluate import figures, protocols, study, trial
+from hamsift.evaluate import figures, protocols, trial
 from hamsift.evaluate.corpus import Sample
 from hamsift.evaluate.protocols import Split
 
@@ -16,11 +16,11 @@ def table(samples: Sequence[Sample], peers: Sequence[str], chosen: Sequence[str]
     yield "1 - AUC in percent (ham junked / spam missed at the default verdict)\n"
     yield "| " + " | ".join(["Protocol", "hamsift", *peers]) + " |"
     yield "|---" * (2 + len(peers)) + "|"
-    settings = study.fair_settings(samples, Settings())
+    setup = trial.fair_setup(samples, Settings())
     for protocol in chosen:
         splits = protocols.splits(protocol, samples)
         spam = [sample.spam for split in splits for sample in split.judge]
-        ours = [one.verdict for one in trial.verdicts(splits, settings)]
+        ours = [one.verdict for one in trial.verdicts(splits, setup)]
         cells = [_cell(spam, [Score(v.log_odds, v.verdict == "spam") for v in ours])]
         for peer in peers:
             if protocol == "stream" and peer in LEARN_ONLY_ONCE:

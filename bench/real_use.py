@@ -7,7 +7,7 @@ from accuracy import peer_scores
 from peers import LEARN_ONLY_ONCE
 
 from hamsift import Settings, parallel
-from hamsift.evaluate import protocols, study, trial
+from hamsift.evaluate import protocols, trial
 from hamsift.evaluate.corpus import Sample
 from hamsift.evaluate.protocols import Split
 from hamsift.evaluate.wording import share
@@ -21,12 +21,13 @@ class Counts(NamedTuple):
     caught: int
     ham: int
     junked: int
+    forecast: float = 0.0  # how many spam hamsift expected to catch
 
 
 def table(samples: Sequence[Sample], peers: Sequence[str]) -> Iterator[str]:
     """Yield the lines of the table, for hamsift and for those of `peers` that are in `PEERS`."""
     names = ["hamsift", *(peer for peer in peers if peer in PEERS)]
-    settings = study.fair_settings(samples, Settings())
+    setup = trial.fair_setup(samples, Settings())
     rows = {
         f"start {ham:,} + {spam:,}": protocols.splits(
             "start", samples, learn_ham=ham, learn_spam=spam
@@ -44,19 +45,21 @@ def table(samples: Sequence[Sample], peers: Sequence[str]) -> Iterator[str]:
 
     def work(job: tuple[str, str, int]) -> Counts:
         row, name, number = job
-        return _counts(name, rows[row][number], settings)
+        return _counts(name, rows[row][number], setup)
 
     found: dict[str, dict[str, list[Counts]]] = {name: {row: [] for row in rows} for name in names}
     for (row, name, _), counts in zip(jobs, parallel.spread(work, jobs), strict=True):
         found[name][row].append(counts)
 
     yield "Spam caught (wanted mail junked)\n"
-    yield _line("Protocol", names)
-    yield "|---" * (1 + len(names)) + "|"
+    yield _line("Protocol", [*names, "hamsift's forecast"])
+    yield "|---" * (2 + len(names)) + "|"
     for row in rows:
-        yield _line(row, [_cell(found[name][row]) for name in names])
+        ours = _total(found["hamsift"][row])
+        forecast = f"{ours.forecast / ours.spam:.0%}" if ours.forecast else "-"
+        yield _line(row, [*(_cell(found[name][row]) for name in names), forecast])
     pooled = [[counts for parts in found[name].values() for counts in parts] for name in names]
-    yield _line("Wanted mail junked, pooled", [_junked_share(parts) for parts in pooled])
+    yield _line("Wanted mail junked, pooled", [*map(_junked_share, pooled), "0.1%"])
 
 
 def _can_run(name: str, splits: Sequence[Split]) -> bool:
@@ -66,12 +69,18 @@ def _can_run(name: str, splits: Sequence[Split]) -> bool:
     return all(split.feedback is None and all(split.learned().values()) for split in splits)
 
 
-def _counts(name: str, split: Split, settings: Settings) -> Counts:
-    answers = trial.verdicts([split], settings) if name == "hamsift" else peer_scores(name, split)
+def _counts(name: str, split: Split, setup: trial.Setup) -> Counts:
+    answers, forecast = [], 0.0
+    if name == "hamsift":
+        for judged, judge in trial.trial(split, setup):
+            answers += judged
+            forecast += (judge.forecast.spam_caught or 0) * sum(one.sample.spam for one in judged)
+    else:
+        answers = peer_scores(name, split)
     pairs = list(zip(split.judge, answers, strict=True))
     spam = [answer.junked for sample, answer in pairs if sample.spam]
     ham = [answer.junked for sample, answer in pairs if not sample.spam]
-    return Counts(len(spam), sum(spam), len(ham), sum(ham))
+    return Counts(len(spam), sum(spam), len(ham), sum(ham), forecast)
 
 
 def _total(parts: Sequence[Counts]) -> Counts:

@@ -1,16 +1,20 @@
-"""Count the recent wanted mail that is junked by a filter that has learned none of its kind."""
+"""Recent mail: wanted mail of kinds that were never taught, and a filter with no lessons."""
 
 import argparse
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from hamsift import Settings, parallel
-from hamsift.evaluate import corpus, protocols, study, trial
+from hamsift.evaluate import corpus, figures, protocols, trial
 from hamsift.evaluate.corpus import Sample
 from hamsift.evaluate.protocols import Split
 
+sys.path.append(str(Path(__file__).parent.parent / "scripts"))
+import build_reference
+
 STRANGERS = ("shipping-notices", "maintenance-notices", "french-promos", "bounces")
-NEEDED = ("modern", "spamassassin", *STRANGERS)
+NEEDED = ("modern", *build_reference.REAL, *build_reference.TEMPLATES, *STRANGERS)
 
 
 def load(folder: Path) -> list[Sample]:
@@ -30,8 +34,8 @@ def strangers_table(folder: Path) -> Iterator[str]:
     }
 
     def row(name: str) -> str:
-        settings = study.fair_settings([*lessons[name], *strangers], Settings())
-        judged = trial.verdicts([Split(lessons[name], strangers)], settings)
+        setup = trial.fair_setup([*lessons[name], *strangers], Settings())
+        judged = trial.verdicts([Split(lessons[name], strangers)], setup)
         junked = [answer.sample.folder for answer in judged if answer.junked]
         cells = [len(junked), *map(junked.count, STRANGERS)]
         return "| " + " | ".join([name, *map(str, cells)]) + " |"
@@ -42,6 +46,34 @@ def strangers_table(folder: Path) -> Iterator[str]:
     yield from parallel.spread(row, lessons)
 
 
+def day_one_table(folder: Path) -> Iterator[str]:
+    """Yield a row for each corpus that is judged by the reference mail alone.
+
+    For the server's newer half, the reference mail is built again without it.
+    """
+    server = load(folder / build_reference.SERVER)
+    newer = server[len(server) // 2 :]
+    unseen = {sample.entry.identity for sample in newer}
+    older = [one for one in build_reference.gather(folder) if one.identity not in unseen]
+    modern = load(folder / "modern")
+    rows = {
+        "The newer half of server-2025": (
+            newer,
+            trial.Setup(Settings(), build_reference.build(older)),
+        ),
+        "modern": (modern, trial.fair_setup(modern, Settings())),
+    }
+    yield "| Judged | 1 - AUC | Spam caught | Wanted mail junked |"
+    yield "|---|---|---|---|"
+    for name, (samples, setup) in rows.items():
+        judged = trial.verdicts([Split([], samples)], setup)
+        spam = [answer.junked for answer in judged if answer.sample.spam]
+        ham = [answer.junked for answer in judged if not answer.sample.spam]
+        scores = [answer.verdict.log_odds for answer in judged]
+        error = figures.one_minus_auc([sample.spam for sample in samples], scores)
+        yield f"| {name} | {error:.2%} | {sum(spam) / len(spam):.1%} | {sum(ham)} of {len(ham):,} |"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help=f"holds {', '.join(NEEDED)}, each with an index")
@@ -49,9 +81,10 @@ def main() -> None:
     if missing := [name for name in NEEDED if not (folder / name / "index").is_file()]:
         parser.error(f"{folder} has no index for {', '.join(missing)}")
 
-    print("\n## Strangers\n")
-    for line in strangers_table(folder):
-        print(line, flush=True)
+    for title, table in (("Strangers", strangers_table), ("Day one", day_one_table)):
+        print(f"\n## {title}\n")
+        for line in table(folder):
+            print(line, flush=True)
 
 
 if __name__ == "__main__":

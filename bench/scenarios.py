@@ -17,10 +17,10 @@ FIRST_LESSONS, PADDING_WORDS = 200, 200
 
 
 def table(samples: Sequence[Sample]) -> Iterator[str]:
-    settings = study.fair_settings(samples, Settings())
+    setup = trial.fair_setup(samples, Settings())
 
     def row(name: str, judged: list[Judged]) -> str:
-        found = summary.summarise(judged, settings)
+        found = summary.summarise(judged)
         junked, caught = found.ham_junked, 1 - found.spam_missed.rate
         cells = (
             f"{junked.hits} ({share(junked.rate)})",
@@ -32,19 +32,19 @@ def table(samples: Sequence[Sample]) -> Iterator[str]:
     yield "| Scenario | Ham junked | Spam junked | Calibration error |"
     yield "|---|---|---|---|"
     folds = protocols.splits("folds", samples)
-    yield row("folds", trial.verdicts(folds, settings))
-    yield row("Starter alone", trial.verdicts([Split([], list(samples))], settings))
+    yield row("folds", trial.verdicts(folds, setup))
+    yield row("Reference mail alone", trial.verdicts([Split([], list(samples))], setup))
     for name, teach_if in (
         ("nothing", lambda _: False),
         ("only the mistakes", lambda outcome: outcome.sample.spam != outcome.junked),
         ("only the missed spam", lambda outcome: outcome.sample.spam and not outcome.junked),
     ):
-        judged = _with_feedback(samples, settings, teach_if)
+        judged = _with_feedback(samples, setup, teach_if)
         yield row(f"{FIRST_LESSONS} + {FIRST_LESSONS} lessons, then {name}", judged)
 
     bare = corpus.with_shared_keys([_rewritten(s, _subject_and_body(s)) for s in samples])
     yield row(
-        "folds, subject and body only", trial.verdicts(protocols.splits("folds", bare), settings)
+        "folds, subject and body only", trial.verdicts(protocols.splits("folds", bare), setup)
     )
 
     words = _common_ham_words(samples)
@@ -56,13 +56,11 @@ def table(samples: Sequence[Sample]) -> Iterator[str]:
             Split(fold.learn, [_padded(s, part) if s.spam else s for s in fold.judge])
             for fold in folds
         ]
-        yield row(
-            f"folds, {PADDING_WORDS} ham words added, {name}", trial.verdicts(padded, settings)
-        )
+        yield row(f"folds, {PADDING_WORDS} ham words added, {name}", trial.verdicts(padded, setup))
 
 
 def _with_feedback(
-    samples: Sequence[Sample], settings: Settings, teach_if: Callable[[Outcome], bool]
+    samples: Sequence[Sample], setup: trial.Setup, teach_if: Callable[[Outcome], bool]
 ) -> list[Judged]:
     first = [
         s for spam in (True, False) for s in [s for s in samples if s.spam == spam][:FIRST_LESSONS]
@@ -71,7 +69,7 @@ def _with_feedback(
     split = Split(
         first, [s for s in samples if s.source not in learned], feedback.at_once(teach_if)
     )
-    return trial.verdicts([split], settings)
+    return trial.verdicts([split], setup)
 
 
 def _rewritten(sample: Sample, raw: bytes) -> Sample:

@@ -1,7 +1,9 @@
 """Seeded mail of made-up words. Spam and ham share most of their vocabulary, as real mail does."""
 
+import mailbox
 import random
 import re
+from pathlib import Path
 
 _SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
 _generator = random.Random(1)
@@ -84,3 +86,23 @@ def sent_by(address, raw, *headers):
     """The message with another From, and with headers put on top."""
     changed = re.sub(rb"(?m)^From: .*", f"From: {address}".encode(), raw, count=1)
     return "".join(f"{header}\n" for header in headers).encode() + changed
+
+
+def blend(number, spam_share):
+    """Mail from a sender of its own, with that share of its lines taken from spam."""
+    generator = random.Random(number)
+    lines = [
+        words("spam" if generator.random() < spam_share else "ham", generator, 10)
+        for _ in range(10)
+    ]
+    head = message("spam", 90_000 + number).partition(b"\n\n")[0]
+    return sent_by(f"a@d{number}.example", head + b"\n\n" + "\n".join(lines).encode())
+
+
+def written(name):
+    """Part of a small workshop's model-written mailbox. None of it is in the reference mail."""
+    box = mailbox.mbox(Path(__file__).parent / "mail" / f"{name}.mbox")
+    return [box.get_bytes(key) for key in box.iterkeys()]
+
+
+INBOX, JUNK, WANTED, LATER_SPAM = map(written, ("inbox", "junk", "later-wanted", "later-spam"))

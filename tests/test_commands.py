@@ -19,7 +19,7 @@ COMMANDS = (
 def test_check_works_at_once_and_says_that_it_is_untrained(hamsift, home):
     done = hamsift("check", "--json", stdin=SPAM)
     assert set(done.json) >= {"source", "verdict", "probability", "log_odds"}
-    assert "starter model alone" in done.err
+    assert "reference mail alone" in done.err
     assert not home.exists()
 
 

@@ -4,12 +4,15 @@ import re
 import numpy as np
 import pytest
 import synthetic
+from servers import ROOT
 from synthetic import message, messages
 
 from hamsift import Filter, Settings
-from hamsift.evaluate import corpus, feedback, figures, protocols, study, trial
-from hamsift.model import starter
+from hamsift.evaluate import corpus, feedback, figures, protocols, trial
+from hamsift.mail.sources import Mailbag
+from hamsift.model import reference
 
+SETUP = trial.fair_setup([], Settings())
 LESSONS = synthetic.lessons(150)
 HOSTILE = b"Subject: <script>alert(1)</script><img src=//example.com/x> {{7*7}} "
 
@@ -70,7 +73,7 @@ def test_a_fold_gets_the_verdicts_of_a_real_home():
         real = spam_filter.check_many(
             r for (r, _), held in zip(LESSONS, inside, strict=True) if held
         )
-    judged = trial.verdicts(protocols.splits("folds", samples(LESSONS))[:1], Settings())
+    judged = trial.verdicts(protocols.splits("folds", samples(LESSONS))[:1], SETUP)
     assert [one.verdict for one in judged] == real
 
 
@@ -80,7 +83,7 @@ def test_a_stream_gets_the_verdicts_of_a_real_home():
         for lesson in LESSONS[:80]:
             real.append(spam_filter.check(lesson[0]))
             spam_filter.learn(*lesson)
-    judged = trial.verdicts(protocols.splits("stream", samples(LESSONS[:80])), Settings())
+    judged = trial.verdicts(protocols.splits("stream", samples(LESSONS[:80])), SETUP)
     assert [one.verdict for one in judged] == real
 
 
@@ -153,15 +156,29 @@ def test_a_life_gets_the_verdicts_of_a_real_home():
             taught = feedback.casual_lessons(outcomes, earlier)
             spam_filter.learn_many(lessons[int(sample.source)] for sample in taught)
             earlier = outcomes
-    assert [judged.verdict for judged in trial.verdicts([split], Settings())] == real
+    assert [judged.verdict for judged in trial.verdicts([split], SETUP)] == real
 
 
-def test_the_starter_is_off_for_mail_that_it_was_built_from(tmp_path, monkeypatch):
-    mail = samples(LESSONS[:4])
-    assert study.fair_settings(mail, Settings()).starter
-    (tmp_path / "starter").write_bytes(starter.pack(np.int8([0, 3]), [mail[2].entry.identity]))
-    monkeypatch.setattr(starter, "PATH", tmp_path / "starter")
-    assert not study.fair_settings(mail, Settings()).starter
+def test_reference_mail_is_left_out_by_collection_where_it_holds_the_answers():
+    bundled = reference.load()
+    assert SETUP.reference is bundled
+    mail = corpus.load([Mailbag([ROOT / "scripts/written/spam-notices.mbox"], "spam")], workers=1)
+    fair = trial.fair_setup(mail[:1], Settings()).reference
+    assert len(set(fair.mail.sources)) == len(set(bundled.mail.sources)) - 1
+    known = reference.short_identities(sample.entry.identity for sample in mail)
+    assert np.isin(known, bundled.mail.identities).all()
+    assert not np.isin(known, fair.mail.identities).any()
+
+
+def test_too_few_lessons_are_named_as_the_cause_of_misses(hamsift, tmp_path):
+    mail = ROOT / "tests" / "mail"
+    given = ("evaluate", "--spam", mail / "junk.mbox", "--ham", mail / "inbox.mbox")
+    found = hamsift(*given, "--json", "--report", tmp_path / "report.html").json
+    causes = found["causes"]
+    assert causes["under_the_cut"] + causes["like_ham"] == found["spam_missed"]["hits"]
+    assert causes["under_the_cut"] > causes["like_ham"]
+    for text in (" ".join(hamsift(*given).out.split()), (tmp_path / "report.html").read_text()):
+        assert "The cause is too few lessons" in text
 
 
 def test_the_command_gives_its_figures_by_folder_and_leaves_the_home_alone(hamsift, unpacked, home):

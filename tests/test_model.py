@@ -1,11 +1,18 @@
+import mailbox
 import math
 
 import cases
+import numpy as np
 import pytest
 import synthetic
-from synthetic import lessons, message, messages, near_copy
+from servers import ROOT
+from synthetic import LATER_SPAM, WANTED, blend, lessons, message, messages, near_copy
 
-from hamsift import Filter, InputError, Settings
+from hamsift import Filter, InputError, Settings, upkeep
+from hamsift.mail.extract import extract
+from hamsift.mail.message import read
+from hamsift.model import features, fitting, reference, scoring
+from hamsift.model.table import UntaughtTable
 
 NEW_SPAM, NEW_HAM = messages("spam", 100, 5000), messages("ham", 100, 5000)
 
@@ -33,21 +40,155 @@ def test_a_batch_gets_the_verdicts_of_its_messages_alone(taught):
         assert together.probability == pytest.approx(1 / (1 + math.exp(-together.log_odds)))
 
 
-def test_the_starter_alone_ranks_mail_but_junks_none():
-    spam = cases.mail("FREE money!", cases.part("Click here now to claim your free cash offer!"))
-    ham = cases.mail("Re: patch", cases.part("I think the bug is in the old kernel, as you wrote."))
+def test_the_reference_mail_never_shows_as_lessons():
     with Filter.in_memory() as spam_filter:
-        assert [v.verdict for v in spam_filter.check_many([spam, ham])] == ["unsure", "ham"]
+        for taught in (0, 1):
+            clues = spam_filter.explain(WANTED[1], 100_000).clues
+            assert len(clues) > 100
+            assert {clue.spam for clue in clues} == {0}
+            assert max(clue.ham for clue in clues) == taught == len(spam_filter.lessons())
+            assert upkeep.status(spam_filter)[:2] == (0, taught)
+            spam_filter.learn(WANTED[0], "ham")
     with Filter.in_memory(Settings(starter=False)) as spam_filter:
-        assert spam_filter.check(spam).probability == 0.5
+        assert spam_filter.check(WANTED[1]).probability == 0.5
 
 
-@pytest.mark.parametrize(("spam", "ham"), [(1, 0), (500, 0), (500, 3), (10, 10), (800, 21)])
-def test_thin_or_one_sided_training_junks_no_wanted_mail(spam, ham):
+def test_the_bundled_file_is_small_and_was_built_by_todays_model():
+    bundled = reference.load()
+    assert len(bundled.data) < 3_000_000
+    assert (bundled.counts.sum(axis=1) >= 3).all()
+    rebuilt = fitting.reference_of(bundled.mail)
+    np.testing.assert_array_equal(rebuilt.counts, bundled.counts)
+    np.testing.assert_allclose(rebuilt.weights, bundled.weights, atol=0.02)
+
+
+def test_an_untaught_filter_judges_one_message_as_it_does_many():
+    def scores(raws):
+        table = UntaughtTable(reference.load())
+        batch = features.featurize([read(extract(raw)) for raw in raws])
+        return scoring.scores(table, batch)
+
+    np.testing.assert_allclose([scores([raw])[0] for raw in WANTED], scores(WANTED), atol=1e-4)
+
+
+@pytest.mark.parametrize(("label", "source"), [("spam", "ham-notices"), ("ham", "spam-notices")])
+@pytest.mark.parametrize("others", [0, 100])
+def test_the_team_outranks_the_reference_mail(label, source, others):
+    box = mailbox.mbox(ROOT / "scripts" / "written" / f"{source}.mbox")
+    raws = [box.get_bytes(key) for key in (0, 20, 40)]
     with Filter.in_memory() as spam_filter:
-        spam_filter.learn_many((raw, "spam") for raw in messages("spam", spam))
-        spam_filter.learn_many((raw, "ham") for raw in messages("ham", ham))
-        assert junked(spam_filter, NEW_HAM) == 0
+        spam_filter.learn_many(lessons(others))
+        for raw in raws:
+            spam_filter.learn(raw, label)
+        for _ in range(2):
+            assert {v.verdict for v in spam_filter.check_many(map(near_copy, raws))} == {label}
+            spam_filter.rebuild()
+
+
+def test_switching_the_reference_mail_takes_effect_in_a_home_that_has_a_table(trained):
+    for starter in (True, False, True):
+        settings = Settings(starter=starter)
+        with Filter(trained, settings=settings) as stored, Filter.in_memory(settings) as fresh:
+            fresh.learn_many(lessons(300))
+            assert stored.check(WANTED[0]).log_odds == pytest.approx(
+                fresh.check(WANTED[0]).log_odds
+            )
+
+
+@pytest.mark.parametrize(
+    "given",
+    [{}, {"junk_one_in": 20, "ham_cut": 0.9}, {"junk_one_in": 10**6}, {"spam_cut": 1 - 1e-12}],
+)
+def test_the_numbers_agree_with_the_verdict_at_any_cut(trained, given):
+    settings, odd = Settings(**given), message("spam", 7000, like="ham")
+    with Filter(trained, settings=settings) as spam_filter:
+        spam_filter.learn(odd, "spam")
+    with Filter(trained, settings=settings) as spam_filter:
+        verdicts = spam_filter.check_many([odd, *WANTED, *LATER_SPAM, *NEW_SPAM, *NEW_HAM])
+        assert verdicts[0].verdict == "spam"
+        assert spam_filter.explain(odd, 100_000).remainder == pytest.approx(0, abs=1e-3)
+        spam_filter.learn(odd, "ham")
+        assert spam_filter.check(odd).verdict == "ham"
+    ranks = [
+        ("ham", "unsure", "spam").index(v.verdict)
+        for v in sorted(verdicts, key=lambda v: v.log_odds)
+    ]
+    assert ranks == sorted(ranks)
+    assert len({verdict.cut for verdict in verdicts}) == 1
+    lowest = min(verdict.probability for verdict in verdicts if verdict.verdict == "spam")
+    assert lowest >= max(settings.ham_cut, settings.spam_cut or 0)
+
+
+def test_the_forecast_follows_the_mail_and_the_tolerance():
+    def expected(share, **settings):
+        with Filter.in_memory(Settings(**settings)) as spam_filter:
+            spam_filter.learn_many((blend(n, share), "spam") for n in range(200))
+            spam_filter.learn_many((blend(n, 0.2), "ham") for n in range(200, 500))
+            found = upkeep.status(spam_filter).readiness
+            caught = junked(spam_filter, [blend(n, share) for n in range(1000, 1200)]) / 200
+        assert found.forecast.spam_caught == pytest.approx(caught, abs=0.15)
+        return found
+
+    easy, hard = expected(1), expected(0.5)
+    assert (easy.level, hard.level) == ("ready", "learning")
+    assert "junk at most 1 wanted message in 1,000" in easy.advice
+    bold = expected(0.5, junk_one_in=20)
+    assert bold.forecast.spam_caught > hard.forecast.spam_caught
+    assert bold.forecast.ham_junked == pytest.approx(0.05, abs=0.04)
+
+
+def test_a_large_ledger_measures_its_cut_within_its_one_fit(monkeypatch, taught):
+    monkeypatch.setattr(fitting, "_MOST_REFITTED", 100)
+    monkeypatch.setattr(fitting, "_HELD_OUT", 150)
+    taught.rebuild()
+    table = taught.judge().table
+    assert (table.spam, table.ham) == (300, 300)
+    assert 20 < table.calibration.ham < 200
+    assert junked(taught, NEW_SPAM) >= 95
+    assert junked(taught, NEW_HAM) == 0
+
+
+@pytest.mark.parametrize(
+    ("headers", "body", "signs"),
+    [
+        (
+            "From: Example Shop <a@news.example.co.uk>\nReply-To: b@example.co.uk\n"
+            "DKIM-Signature: v=1; d=mailer.example.net\nDKIM-Signature: v=1;\n d=example.co.uk",
+            "See https://www.example.co.uk/sale",
+            [
+                "sender's name fits the domain",
+                "replies go to the sender's domain",
+                "signed by another domain",
+                "signed by the sender's domain",
+                "all links go to the sender's domain",
+            ],
+        ),
+        (
+            "From: Your Bank <x7@other.co.uk>\nReply-To: b@gmail.com\nAuthentication-Results: mx;"
+            " spf=softfail (dmarc=pass); dmarc=fail\nAuthentication-Results: forged; dkim=pass",
+            "See http://other.co.uk@192.0.2.1/ and https://example.co.uk",
+            [
+                "sender's name is unlike the address",
+                "replies go to free mail",
+                "spf check: softfail",
+                "dmarc check: fail",
+                "no links go to the sender's domain",
+                "a link is under a bare IP address",
+            ],
+        ),
+        (
+            "From: <@>\nContent-Type: image/png",
+            "AAAA",
+            ["sender has no address", "little but a lone image"],
+        ),
+    ],
+)
+def test_relations_between_sender_signer_links_and_reply_address(headers, body, signs):
+    parsed = read(extract(f"{headers}\n\n{body}".encode()))
+    batch = features.featurize([parsed])
+    names = features.name_features(parsed, np.arange(len(batch.slots)))
+    assert set(signs) <= set(names)
+    assert not [name for name in names if "authentication" in name or "check: pass" in name]
 
 
 @pytest.mark.parametrize("first", ["spam", "ham"])
@@ -82,18 +223,17 @@ def test_the_very_first_lesson_takes_effect_on_its_copies():
         assert junked(spam_filter, NEW_SPAM[1:]) == 0
 
 
-def test_reports_of_missed_spam_alone_raise_the_cut_until_ham_is_taught(taught):
-    before = taught.check(NEW_HAM[0]).cut
-    for number in range(60):
-        missed = message("spam", 7000 + number, like="ham")
+def test_reports_of_missed_spam_hold_for_their_copies_and_ham_ends_the_run(taught):
+    misses = [message("spam", 7000 + number, like="ham") for number in range(60)]
+    for missed in misses:
         taught.learn(missed, "spam")
         assert junked(taught, [missed, near_copy(missed)]) == 2
     assert junked(taught, NEW_HAM) == 0
-    assert taught.check(NEW_HAM[0]).cut > before + 3
+    assert "only missed spam" in upkeep.status(taught).readiness.advice
     taught.rebuild()
-    assert junked(taught, [message("spam", 7000 + n, like="ham") for n in range(60)]) == 60
-    taught.learn_many((raw, "ham") for raw in messages("ham", 30, 8000))
-    assert taught.check(NEW_HAM[0]).cut < before + 1
+    assert junked(taught, misses) == 60
+    taught.learn_many((raw, "ham") for raw in messages("ham", 60, 8000))
+    assert taught.judge().table.misses == 0
 
 
 def test_other_filters_and_mail_readers_leave_no_evidence(taught):

@@ -96,10 +96,10 @@ def _home(home: Home) -> Iterator[Finding]:
 
 
 def _lessons(status: upkeep.Status) -> Iterator[Finding]:
-    level, advice = status.readiness
+    level, advice, _ = status.readiness
     text = f"{level}: {status.spam:,} spam, {status.ham:,} ham"
     if level == "ready":
-        yield Finding("readiness", "ok", text)
+        yield Finding("readiness", "ok", text, advice)
     else:
         yield Finding("readiness", "note" if level == "learning" else "fault", text, advice)
     if status.last_lesson:

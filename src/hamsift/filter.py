@@ -17,7 +17,9 @@ from hamsift.ledger.database import Database
 from hamsift.mail.extract import extract
 from hamsift.mail.message import read
 from hamsift.model import features
+from hamsift.model import reference as references
 from hamsift.model.judge import Explanation, Judge, Verdict
+from hamsift.model.reference import Reference
 from hamsift.model.rules import TEAM, Rule, pattern_of
 from hamsift.progress import Progress, silent
 from hamsift.settings import Settings
@@ -69,16 +71,28 @@ class Filter:
             self._store.existing()
 
     @classmethod
-    def in_memory(cls, settings: Settings | None = None) -> Self:
-        """A filter that touches no home and is gone when closed."""
+    def in_memory(
+        cls, settings: Settings | None = None, *, reference: Reference | None = None
+    ) -> Self:
+        """A filter that touches no home and is gone when closed.
+
+        `reference` takes the place of the bundled reference mail.
+        """
         instance = cls.__new__(cls)
-        instance._start(None, settings or Settings(), silent)
+        instance._start(None, settings or Settings(), silent, reference)
         return instance
 
-    def _start(self, home: Home | None, settings: Settings, progress: Progress) -> None:
+    def _start(
+        self,
+        home: Home | None,
+        settings: Settings,
+        progress: Progress,
+        reference: Reference | None = None,
+    ) -> None:
         self.home, self.settings, self.progress = home, settings, progress
         self.lock = threading.RLock()
-        self._store = Store(home, settings.ledger, progress)
+        self.reference = references.load(settings.starter) if reference is None else reference
+        self._store = Store(home, settings.ledger, self.reference, progress)
         self._wrote = False
 
     def __enter__(self) -> Self:
@@ -279,8 +293,8 @@ class Filter:
 
     def judge(self) -> Judge:
         """A judge that knows every lesson so far."""
-        (table, team), settings = self.knowledge(), self.settings
-        return Judge(table, team.rulebook, settings.starter, settings.spam_cut, settings.ham_cut)
+        table, team = self.knowledge()
+        return Judge(table, team.rulebook, self.settings)
 
     @contextmanager
     def ledger(self, *, changing: bool = False) -> Iterator[Database]:

@@ -7,7 +7,6 @@ and then one step for each later change. So every process that follows it gets t
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
-from functools import partial
 
 import numpy as np
 
@@ -15,19 +14,24 @@ from hamsift.errors import InputError, LedgerError
 from hamsift.home import Home
 from hamsift.ledger import reading
 from hamsift.ledger.database import Database
-from hamsift.model import caution, features, training
-from hamsift.model import table as snapshots
+from hamsift.model import features, fitting, snapshot, threshold, training
+from hamsift.model.features import Examples
+from hamsift.model.reference import Reference
 from hamsift.model.table import Mark, Table
 from hamsift.progress import Progress
 
 _STEPS_WORTH_SAVING = 16
 _FEW_STEPS = 200
 _PAGE_ROWS = 256
+_LONGEST_RUN = 5_000
 
 
 class Follower:
-    def __init__(self, database: Database, home: Home | None, progress: Progress) -> None:
+    def __init__(
+        self, database: Database, home: Home | None, reference: Reference, progress: Progress
+    ) -> None:
         self._database, self._home, self._progress = database, home, progress
+        self._reference = reference
         self._table: Table | None = None
         self._snapshot_seen: object = None
         self.saved: Mark | None = None
@@ -48,7 +52,7 @@ class Follower:
                 from hamsift import intake  # only the first use of a new version needs it
 
                 intake.refresh_features(self._database, self._progress)
-            fresh = fit(self._database, head, self._progress) if refit or not table else table
+            fresh = self._fit(head) if refit or not table else table
             steps = head.position - fresh.mark.position
             step(self._database, fresh, head)
             self._table = fresh
@@ -62,19 +66,19 @@ class Follower:
         Until that one's snapshot comes, the old table takes the new changes as steps, so that a
         lesson shows at once. Other threads may be reading it: they see the lesson partly learned.
         """
-        snapshot = self._home and _version(self._home.table)
+        version = self._home and _version(self._home.table)
         ours = self._table
-        if ours and ours.mark == head and snapshot == self._snapshot_seen:
+        if ours and ours.mark == head and version == self._snapshot_seen:
             return ours
         if ours and not self._belongs(ours.mark):
             ours = None
-        if self._home and (ours is None or snapshot != self._snapshot_seen):
+        if self._home and (ours is None or version != self._snapshot_seen):
             # A snapshot is taken even if it is no further on, since processes share its memory.
-            saved = snapshots.load(self._home.table)
+            saved = self._snapshot()
             if saved and self._belongs(saved.mark) and not (ours and _is_behind(saved, ours)):
                 saved.rows[::_PAGE_ROWS].sum()  # so that no verdict waits for the pages
                 ours, self.saved = saved, saved.mark
-            self._snapshot_seen = snapshot
+            self._snapshot_seen = version
         self._table = None  # until it is whole again
         if ours and (ours.mark.fitted == head.fitted or _is_near(ours.mark, head)):
             step(self._database, ours, head._replace(fitted=ours.mark.fitted))
@@ -83,20 +87,29 @@ class Follower:
 
     def rebuild(self) -> None:
         """Build from nothing, whatever the snapshot says."""
-        self._table, self.saved = build(self._database, self._progress), None
+        head = reading.head(self._database)[0]
+        table = self._fit(head)
+        step(self._database, table, head)
+        self._table, self.saved = table, None
         self.save()
 
     def save(self) -> None:
         """Share the table. If the disk is full nothing is lost: others build it from the ledger."""
         if not self._home or not self._table:
             return
-        if self._table.mark != self.saved or not snapshots.load(self._home.table):
+        if self._table.mark != self.saved or not self._snapshot():
             with self.building(), suppress(InputError):
-                snapshots.save(self._table, self._home.table)
+                snapshot.save(self._table, self._home.table)
                 self.saved = self._table.mark
 
     def building(self) -> AbstractContextManager[bool]:
         return self._home.building() if self._home else nullcontext(True)
+
+    def _fit(self, head: Mark) -> Table:
+        return fit(self._database, head, self._reference, self._progress)
+
+    def _snapshot(self) -> Table | None:
+        return snapshot.load(self._home.table, self._reference) if self._home else None
 
     def _furthest(self, head: Mark) -> Table | None:
         """Of our table and the snapshot, the later one that belongs to this ledger's history."""
@@ -104,7 +117,7 @@ class Follower:
         if ours and ours.mark.fitted == head.fitted and head.position == ours.mark.position + 1:
             saved = None  # one step is quicker than a look at the snapshot
         else:
-            saved = snapshots.load(self._home.table) if self._home else None
+            saved = self._snapshot()
         if saved:
             self.saved = saved.mark
         known = [table for table in (ours, saved) if table and self._belongs(table.mark)]
@@ -134,27 +147,38 @@ def _is_behind(table: Table, other: Table) -> bool:
     return table.mark.fitted < other.mark.fitted
 
 
-def build(database: Database, progress: Progress) -> Table:
-    head = reading.head(database)[0]
-    table = fit(database, head, progress)
-    step(database, table, head)
-    return table
+def fit(database: Database, head: Mark, reference: Reference, progress: Progress) -> Table:
+    """The table as of the last full fit before `head`."""
+    counts = reading.counts(database, head.fitted)
+    misses, reports = _run_of_misses(database, head.fitted)
 
-
-def fit(database: Database, head: Mark, progress: Progress) -> Table:
-    total, done = sum(reading.counts(database, head.fitted).values()), 0
-
-    def lessons() -> Iterator[training.Examples]:
-        nonlocal done
+    def pages() -> Iterator[fitting.Page]:
+        done = 0
         for page in reading.shuffled(database, head.fitted):
-            yield _examples(page)
+            yield fitting.Page(
+                _examples([row.lesson for row in page]),
+                np.array([fitting.sender_number(row.sender or row.identity.hex()) for row in page]),
+                np.array([row.identity in reports for row in page]),
+            )
             done += len(page)
-            progress("Fitting", done, total)
+            progress("Fitting", done, sum(counts.values()))
 
-    table = training.fit(lessons())
+    table, _ = fitting.fit(pages(), counts["spam"], counts["ham"], misses, reference)
     table.mark = Mark(head.fitted, head.fitted, reading.stamp_at(database, head.fitted))
-    _recall(database, table, head.fitted)
     return table
+
+
+def _run_of_misses(database: Database, position: int) -> tuple[int, set[bytes]]:
+    """The run's length as of `position`, and the identities of the misses since it began."""
+    misses = 0
+    reports: set[bytes] = set()
+    for identity, label, verdict in reversed(reading.recent(database, position, _LONGEST_RUN)):
+        misses = threshold.run_of_misses(misses, label, verdict)
+        if threshold.is_miss(label, verdict):
+            reports.add(identity)
+        elif not misses:
+            reports.clear()
+    return misses, reports
 
 
 def step(database: Database, table: Table, head: Mark) -> None:
@@ -163,28 +187,16 @@ def step(database: Database, table: Table, head: Mark) -> None:
         return
     for change in reading.changes(database, table.mark.position, head.position):
         if change.old:
-            training.count(table, _examples([change.old]), -1)
-        _recall(database, table, change.position)
+            training.withdraw(table, _examples([change.old]))
         if change.new:
-            other = "ham" if change.new.label == "spam" else "spam"
-            training.teach(
-                table, _examples([change.new]), partial(_replays, database, change, other)
-            )
+            table.misses = threshold.run_of_misses(table.misses, change.new.label, change.verdict)
+            training.teach(table, _examples([change.new]))
     table.mark = head
 
 
-def _recall(database: Database, table: Table, position: int) -> None:
-    table.misses = caution.misses(reading.recent(database, position, caution.RECENT_LESSONS))
-
-
-def _replays(database: Database, change: reading.Change, label: str) -> training.Examples | None:
-    lessons = reading.neighbours(database, change, label, training.REPLAYS)
-    return _examples(lessons) if lessons else None
-
-
-def _examples(lessons: Sequence[reading.Stored]) -> training.Examples:
+def _examples(lessons: Sequence[reading.Stored]) -> Examples:
     try:
         unpacked = features.unpack([lesson.features for lesson in lessons])
     except ValueError as error:
         raise LedgerError(f"{error}: `hamsift rebuild` works them out again") from error
-    return training.Examples(unpacked, np.array([lesson.label == "spam" for lesson in lessons]))
+    return Examples(unpacked, np.array([lesson.label == "spam" for lesson in lessons]))

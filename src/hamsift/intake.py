@@ -16,7 +16,7 @@ from hamsift.mail.identity import identify
 from hamsift.mail.message import read
 from hamsift.mail.senders import stream
 from hamsift.mail.sources import Job, Tally, open_job
-from hamsift.model import caution, features
+from hamsift.model import features
 from hamsift.model.judge import Judge
 from hamsift.progress import Progress
 
@@ -63,8 +63,11 @@ def entries_of(known: Sequence[tuple[bytes, Extract, str | None]]) -> Iterator[w
 
 
 def with_verdicts(lessons: list[writing.Entry], judge: Judge) -> list[writing.Entry]:
-    """Note what the filter made of each lesson before it was learned."""
-    if not caution.should_catch_spam(judge.table):
+    """Note what the filter made of each lesson before it was learned.
+
+    What is only inferred from where mail lies is no report on a verdict.
+    """
+    if not judge.ready or all(entry.inferred for entry in lessons):
         return lessons
     verdicts = judge.decide(features.unpack([entry.features for entry in lessons]), repeat(()))
     return [e._replace(verdict=v.verdict) for e, v in zip(lessons, verdicts, strict=True)]

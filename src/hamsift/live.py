@@ -21,7 +21,7 @@ class LiveFilter(Filter):
     def __init__(self, home: Home, settings: Settings) -> None:
         super().__init__(home.folder, settings=settings)
         # A connection of its own, since the other may be waiting for its turn to write.
-        self._following = Store(home, settings.ledger, silent)
+        self._following = Store(home, settings.ledger, self.reference, silent)
         self._follow_lock = threading.Lock()
         self._known: Knowledge | None = None
 

@@ -8,8 +8,9 @@ from hamsift.errors import InputError
 
 
 class Settings(NamedTuple):
-    starter: bool = True
-    spam_cut: float = 0.978  # the probability from which mail is spam
+    starter: bool = True  # whether the bundled reference mail joins every fit
+    junk_one_in: int = 1_000  # of wanted messages, at most one in so many should be junked
+    spam_cut: float | None = None  # in its place, the probability from which mail is spam
     ham_cut: float = 0.5  # and below which it is ham
     junk_folder: str = ""  # where `sort` files spam; by default the mailbox's own Junk or Spam
     workers: int = 0  # processes for large inputs and for `serve`; by default one for each core
@@ -48,8 +49,9 @@ _SWITCH = ("true or false, without quotes", lambda _: True)
 _ADDRESS = _like(".*", 'a port, or an address in quotes, such as "127.0.0.1:8025"')
 _EXPECTED: dict[str, tuple[str, Callable[[Any], object]]] = {
     "starter": _SWITCH,
+    "junk_one_in": _between(20, 1_000_000),
     "spam_cut": ("a probability from 0.5 to below 1, such as 0.99", lambda p: 0.5 <= p < 1),
-    "ham_cut": ("a probability above 0 and at most spam_cut, such as 0.5", lambda p: p > 0),
+    "ham_cut": ("a probability above 0 and at most spam_cut, such as 0.5", lambda p: 0 < p < 1),
     "junk_folder": _like(".*", 'a name in quotes, such as "Junk"'),
     "workers": _between(0, 256),
     "ledger": _like("(postgres(ql)?://.*)?", 'a URL such as "postgresql://hamsift@db/hamsift"'),
@@ -92,7 +94,9 @@ def load(path: str) -> Settings:
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}") from error
     settings = Settings(**{key: checked(path, key, value) for key, value in values.items()})
-    if settings.ham_cut > settings.spam_cut:
+    if {"junk_one_in", "spam_cut"} <= values.keys():
+        raise InputError(f"{path}: junk_one_in and spam_cut both set the cut, so keep only one")
+    if settings.spam_cut is not None and settings.ham_cut > settings.spam_cut:
         raise InputError(f"{path}: ham_cut must be {_EXPECTED['ham_cut'][0]}")
     return settings
 
@@ -101,7 +105,7 @@ def checked(path: str, key: str, value: Any) -> Any:
     """`path` is where the value was written."""
     if key not in Settings._fields:
         raise InputError(f"{path}: unknown setting {key!r}; the nearest is {_nearest(key)!r}")
-    kind = type(Settings._field_defaults[key])
+    kind = float if key == "spam_cut" else type(Settings._field_defaults[key])
     expected, is_valid = _EXPECTED[key]
     if type(value) is int and (kind is float or _EXPECTED[key] is _ADDRESS):
         value = kind(value)

@@ -13,8 +13,9 @@ from hamsift.home import Home
 from hamsift.ledger import reading, roster, schema, sqlite
 from hamsift.ledger.database import Database
 from hamsift.ledger.roster import Roster
-from hamsift.model import table as snapshots
-from hamsift.model.table import Table
+from hamsift.model import snapshot
+from hamsift.model.reference import Reference
+from hamsift.model.table import Table, UntaughtTable
 from hamsift.progress import Progress
 
 # A server is asked for news this often at most, so that a verdict costs no round trip.
@@ -36,8 +37,10 @@ class Knowledge(NamedTuple):
 class Store:
     """The ledger is on the server at `url`, else a file in the home, else in memory."""
 
-    def __init__(self, home: Home | None, url: str, progress: Progress) -> None:
-        self._home, self._url, self._progress = home, url, progress
+    def __init__(
+        self, home: Home | None, url: str, reference: Reference, progress: Progress
+    ) -> None:
+        self._home, self._url, self._reference, self._progress = home, url, reference, progress
         self._opened: Opened | None = None
         self._inode = 0
         self._known: Knowledge | None = None
@@ -89,13 +92,15 @@ class Store:
         if not self._url or self._home is None:
             return self._look(wait, live)
         if self._known is None and not (wait or live) and _was_just_current(self._home):
-            self._known, self._good_until = _saved(self._home), time.monotonic() + _FRESH_SECONDS
+            self._known = _saved(self._home, self._reference)
+            self._good_until = time.monotonic() + _FRESH_SECONDS
         if self._known and not (wait or live) and time.monotonic() < self._good_until:
             return self._known
         try:
             known, self.outage = self._look(wait, live), ""
         except UnreachableError as error:
-            self._known, self.outage = self._known or _saved(self._home), str(error)
+            self._known = self._known or _saved(self._home, self._reference)
+            self.outage = str(error)
             if self._known is None:
                 raise
             self._good_until = time.monotonic() + _RETRY_SECONDS
@@ -111,13 +116,13 @@ class Store:
     def _look(self, wait: bool, live: bool) -> Knowledge:
         opened = self.existing()
         if opened is None:
-            return _untaught()
+            return _untaught(self._reference)
         database, follower = opened
         head, revision = reading.head(database)
-        team = self._known.roster if self._known else Roster()
-        if team.revision != revision:
-            team = roster.load(database, revision)
         table = follower.keep_up(head) if live else follower.table(head, wait=wait)
+        team = self._known.roster if self._known else Roster()
+        if team.revision != revision:  # only now, since the follower may have renewed its features
+            team = roster.load(database, revision)
         if table is None:
             if self._known is None:
                 raise LedgerError("the model is still being built")
@@ -130,7 +135,8 @@ class Store:
 
     def _attach(self, database: Database) -> Opened:
         upgraded(database)
-        self._opened = Opened(database, Follower(database, self._home, self._progress))
+        follower = Follower(database, self._home, self._reference, self._progress)
+        self._opened = Opened(database, follower)
         return self._opened
 
 
@@ -176,8 +182,8 @@ def _share(home: Home, team: Roster | None, current: bool) -> None:
             os.utime(home.roster, None if current else (0, 0))
 
 
-def _saved(home: Home) -> Knowledge | None:
-    table = snapshots.load(home.table)
+def _saved(home: Home, reference: Reference) -> Knowledge | None:
+    table = snapshot.load(home.table, reference)
     try:
         with open(home.roster) as file:
             return Knowledge(table, Roster.from_json(file.read())) if table else None
@@ -186,8 +192,8 @@ def _saved(home: Home) -> Knowledge | None:
 
 
 @cache
-def _untaught() -> Knowledge:
-    return Knowledge(Table(), Roster())
+def _untaught(reference: Reference) -> Knowledge:
+    return Knowledge(UntaughtTable(reference), Roster())
 
 
 def _was_just_current(home: Home) -> bool:

@@ -16,7 +16,6 @@ from hamsift.filter import Filter
 from hamsift.home import Home
 from hamsift.ledger import lessons, mailboxes, reading, schema, sqlite, transfer
 from hamsift.ledger.database import Database
-from hamsift.model import caution, scoring
 from hamsift.readiness import Readiness, readiness
 
 
@@ -24,22 +23,23 @@ class Status(NamedTuple):
     spam: int
     ham: int
     readiness: Readiness
-    starter_share: float
+    starter_share: float  # the reference mail's, of all that is learned
     last_lesson: float | None
     accounts: list[mailboxes.Account]
 
 
 def status(spam_filter: Filter) -> Status:
     with spam_filter.lock:
-        table, database = spam_filter.judge().table, spam_filter.database()
+        judge, database = spam_filter.judge(), spam_filter.database()
+        table = judge.table
         spam, ham = table.spam, table.ham
         if database and (position := reading.head(database)[0].position) != table.mark.position:
             spam, ham = reading.counts(database, position).values()
         last_lesson = lessons.last_time(database) if database else None
         accounts = mailboxes.accounts(database) if database else []
-    starter = spam_filter.settings.starter
-    state = readiness(spam, ham, starter, caution.wariness(table) > 0.3)
-    return Status(spam, ham, state, scoring.starter_share(table) * starter, last_lesson, accounts)
+    counted = sum(table.totals)
+    starter_share = (counted - table.spam - table.ham) / counted if counted else 0.0
+    return Status(spam, ham, readiness(judge, spam, ham), starter_share, last_lesson, accounts)
 
 
 def verify(spam_filter: Filter) -> list[str]:
@@ -56,12 +56,14 @@ def verify(spam_filter: Filter) -> list[str]:
         )
         if outdated := sum(map(len, found)):
             return [f"{outdated} lessons have wrong features: `hamsift rebuild` mends them"]
-        built = follower.fit(database, used.mark, spam_filter.progress)
+        built = follower.fit(database, used.mark, used.reference, spam_filter.progress)
         follower.step(database, built, used.mark)
     # In pieces, to spare memory; with a tolerance, since processors round differently.
     pieces = zip(np.split(used.rows, 64), np.split(built.rows, 64), strict=True)
     same = all(np.allclose(ours, theirs, rtol=1e-3, atol=1e-3) for ours, theirs in pieces)
-    if not same or (used.spam, used.ham) != (built.spam, built.ham):
+    same &= abs(used.shift - built.shift) < 0.01
+    same &= np.array_equal(used.taught_spam, built.taught_spam)
+    if not same or used.lessons != built.lessons:
         return ["the table differs from the ledger: `hamsift rebuild` mends it"]
     return []
 

@@ -98,16 +98,18 @@ def add(
         owner, tokens = session.account.person, spam_filter.knowledge().roster.tokens.values()
         has_token = any(one.person == owner for one in tokens)
         link = None if has_token else team.issue(spam_filter, owner, admin=False)["link"]
-        state = output.state_of(upkeep.status(spam_filter))
+        status = upkeep.status(spam_filter)
     counts = {name: backlog.counts[name] for name in ("spam", "ham", "held back")}
     if as_json:
         fields = {"account": session.account.name, "folders": session.roles, "link": link}
         fields |= {name.replace(" ", "_"): number for name, number in counts.items()}
+        fields["forecast"] = status.readiness.forecast._asdict()
         output.print_json(
             fields | _rehearsed(rehearsal) | {"authserv_id": session.account.provider}
         )
         return
-    click.echo(f"Learned {counts['spam']:,} spam and {counts['ham']:,} ham. {state}")
+    click.echo(f"Learned {counts['spam']:,} spam and {counts['ham']:,} ham.")
+    click.echo(output.state_of(status))
     if held := counts["held back"]:
         click.echo(
             f"Held back for review, as likely in the wrong folder: {counted(held, 'message')}."

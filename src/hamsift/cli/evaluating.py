@@ -2,6 +2,7 @@
 
 import math
 import os
+import textwrap
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
@@ -72,7 +73,7 @@ report_option = click.option(
 @holdout_option
 @seed_option
 @beta_option
-@click.option("--no-starter", is_flag=True, help="Leave the starter model out.")
+@click.option("--no-starter", is_flag=True, help="Leave the reference mail out.")
 @click.option("--compare", is_flag=True, help="Put the textbook Naive Bayes filters beside ours.")
 @report_option
 @json_option
@@ -104,7 +105,8 @@ def evaluate(
       hamsift evaluate corpus/index --protocol holdout --seed 7 --json
     """
     from hamsift.evaluate import corpus as corpora
-    from hamsift.evaluate import protocols, study, wording
+    from hamsift.evaluate import protocols, study, trial, wording
+    from hamsift.model import reference
 
     if holdout and protocol not in (None, "holdout"):
         raise click.UsageError("--holdout goes with --protocol holdout")
@@ -125,13 +127,13 @@ def evaluate(
         progress.close()
         for mailbag in mailbags:
             output.finish_reading(mailbag)
-        settings = study.fair_settings(samples, wanted)
+        setup = trial.fair_setup(samples, wanted)
         held_out = holdout or protocols.HELD_OUT
         splits = protocols.splits(
             protocol, samples, held_out, seed, learn_ham=learn_ham, learn_spam=learn_spam
         )
         explained = study.WORST if report else 0
-        found = study.run(samples, protocol, splits, settings, progress, beta, explained)
+        found = study.run(samples, protocol, splits, setup, progress, beta, explained)
         rivals = []
         if compare:
             from hamsift.evaluate import compare as comparing
@@ -141,19 +143,18 @@ def evaluate(
             from hamsift.evaluate import report as reports
 
             reports.write(report, reports.filter_page(found, rivals, progress))
-    if settings != wanted:
-        output.note("Note: the starter model is off, since it was built from this mail.")
+    if len(setup.reference) < len(reference.load(wanted.starter)):
+        output.note("Note: the part of the reference mail that came from this mail is left out.")
     if protocol in ("start", "life"):
         _note_shortage(splits, "ham", learn_ham)
         _note_shortage(splits, "spam", learn_spam)
     if as_json:
         copies = len(samples) - len({sample.entry.identity for sample in samples})
-        about = {"protocol": protocol, "starter": settings.starter, "messages": len(samples)}
+        about = {"protocol": protocol, "starter": wanted.starter, "messages": len(samples)}
         learned = [split.learned() for split in splits]
         counts = {"duplicates": copies, "learned": learned, "judged": len(found.judged)}
-        output.print_json(
-            wording.as_json(about | counts | found.summary._asdict() | {"compare": rivals})
-        )
+        rest = {"causes": found.causes, "compare": rivals}
+        output.print_json(wording.as_json(about | counts | found.summary._asdict() | rest))
     else:
         click.echo(_text(found) + (_compared(found, rivals) if rivals else ""))
     if report:
@@ -217,8 +218,9 @@ def _text(study: "Study") -> str:
         ("all", "spam", *summary.confusion["spam"].values(), share(summary.spam_missed.rate)),
     ]
     method = f"{study.method}\nUnsure mail is delivered, so it counts as ham."
-    parts = [method, table(headline, 2), table(verdicts, 2), table(score_rows(summary.scores))]
-    return "\n\n".join(parts)
+    parts = [method, table(headline, 2), textwrap.fill(study.causes.text, 100)]
+    parts += [table(verdicts, 2), table(score_rows(summary.scores))]
+    return "\n\n".join(filter(None, parts))
 
 
 def _compared(study: "Study", rivals: list["Rival"]) -> str:

@@ -183,7 +183,7 @@ def _warn_if_unready(spam_filter: "Filter") -> None:
     if spam_filter.outage:
         output.note(f"Note: judged by the lessons known so far; {plain(spam_filter.outage)}")
     if not judge.ready:
-        state = readiness(judge.table.spam, judge.table.ham, spam_filter.settings.starter)
+        state = readiness(judge, judge.table.spam, judge.table.ham)
         output.note(f"Note: {state.advice}")
 
 

@@ -27,15 +27,18 @@ def status(as_json: bool) -> None:
     accounts = list(map(output.account_fields, found.accounts))
     if as_json:
         counts = {"home": home, "spam": found.spam, "ham": found.ham, "last_lesson": last}
-        state = {"readiness": found.readiness.level, "advice": found.readiness.advice}
+        level, advice, forecast = found.readiness
+        state = {"readiness": level, "advice": advice, "forecast": forecast._asdict()}
         rest = {"starter_share": found.starter_share, "accounts": accounts}
         output.print_json(counts | state | rest)
         return
-    starter = f"on, at {found.starter_share:.0%} of its weight" if found.starter_share else "off"
+    reference = (
+        f"on, as {found.starter_share:.0%} of what it knows" if found.starter_share else "off"
+    )
     click.echo(f"Home         {plain(home)}")
     click.echo(f"Lessons      {found.spam:,} spam, {found.ham:,} ham")
     click.echo(f"Last lesson  {last or 'none'}")
-    click.echo(f"Starter      {starter}")
+    click.echo(f"Reference    {reference}")
     click.echo(f"Readiness    {found.readiness.level}. {found.readiness.advice}")
     for account in accounts:
         click.echo(f"Account      {plain(account['name'])}: {plain(account['state'])}")

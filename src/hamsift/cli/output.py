@@ -74,8 +74,7 @@ def account_fields(account: "Account") -> dict[str, Any]:
 
 
 def state_of(status: "Status") -> str:
-    advice = "" if status.readiness.level == "ready" else f" {status.readiness.advice}"
-    return f"It knows {status.spam:,} spam and {status.ham:,} ham.{advice}"
+    return f"It knows {status.spam:,} spam and {status.ham:,} ham. {status.readiness.advice}"
 
 
 def table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

@@ -43,7 +43,7 @@ def filter_page(study: studies.Study, rivals: Sequence[Rival], progress: Progres
     summary = study.summary
     spam = np.array([one.sample.spam for one in study.judged])
     scores = np.array([one.verdict.log_odds for one in study.judged])
-    ham_cut = log_odds_of(study.settings.ham_cut)
+    ham_cut = log_odds_of(study.setup.settings.ham_cut)
     spam_cut = float(np.median([one.verdict.cut for one in study.judged]))
     points = studies.learning_curve(study, progress)
     lines = {

@@ -7,17 +7,16 @@ from typing import NamedTuple
 from hamsift import parallel
 from hamsift.errors import InputError
 from hamsift.evaluate import protocols
+from hamsift.evaluate.causes import Causes, causes_of_misses
 from hamsift.evaluate.corpus import Sample
 from hamsift.evaluate.protocols import Split
 from hamsift.evaluate.summary import Summary, summarise
-from hamsift.evaluate.trial import Judged, trial, verdicts
+from hamsift.evaluate.trial import Judged, Setup, trial, verdicts
 from hamsift.ledger import extracts
 from hamsift.mail.headers import header_text
 from hamsift.mail.message import Message, read
-from hamsift.model import starter
-from hamsift.model.judge import Clue, Judge, Verdict
+from hamsift.model.judge import ANY_MESSAGE, DISCOUNT, TAUGHT, Clue, Judge, Verdict
 from hamsift.progress import Progress
-from hamsift.settings import Settings
 
 WORST = 8  # mistakes of each kind that are explained
 _DOUBTED_FROM = 6.0  # log-odds against a label, about 400 to 1
@@ -36,10 +35,11 @@ class Mistake(NamedTuple):
 class Study(NamedTuple):
     protocol: str
     method: str  # the protocol in words
-    settings: Settings
+    setup: Setup
     samples: Sequence[Sample]
     judged: list[Judged]
     summary: Summary
+    causes: Causes
     mistakes: list[Mistake]  # worst first, if asked for
 
 
@@ -48,17 +48,11 @@ class CurvePoint(NamedTuple):
     summary: Summary
 
 
-def fair_settings(samples: Sequence[Sample], settings: Settings) -> Settings:
-    """The starter is left out where it has seen the answers."""
-    seen = starter.has_learned_any(sample.entry.identity for sample in samples)
-    return settings._replace(starter=settings.starter and not seen)
-
-
 def run(
     samples: Sequence[Sample],
     protocol: str,
     splits: Sequence[Split],
-    settings: Settings,
+    setup: Setup,
     progress: Progress,
     beta: float = 1.0,
     explained: int = 0,
@@ -73,22 +67,23 @@ def run(
     def work(number: int) -> tuple[list[Verdict], list[Mistake]]:
         found: list[Verdict] = []
         worst: list[Mistake] = []
-        for group, judge in trial(splits[number], settings):
+        for group, judge in trial(splits[number], setup):
             found += [one.verdict for one in group]
             worst = _worst(worst, group, judge, explained) if explained else worst
             if len(splits) == 1:  # and so this is no worker process
                 progress("Judging", len(found), total)
         return found, worst
 
-    results = parallel.spread(work, range(len(splits)), settings.workers)
+    results = parallel.spread(work, range(len(splits)), setup.settings.workers)
     for split, (found, worst) in zip(splits, results, strict=True):
         judged += map(Judged, split.judge, found)
         mistakes += worst
         if len(splits) > 1:
             progress("Judging", len(judged), total)
-    summary = summarise(judged, settings, beta)
+    summary = summarise(judged, beta)
     method, worst = protocols.describe(protocol, splits), _keep_worst(mistakes, explained)
-    return Study(protocol, method, settings, samples, judged, summary, worst)
+    causes = causes_of_misses(judged, splits)
+    return Study(protocol, method, setup, samples, judged, summary, causes, worst)
 
 
 def learning_curve(study: Study, progress: Progress) -> list[CurvePoint]:
@@ -98,11 +93,11 @@ def learning_curve(study: Study, progress: Progress) -> list[CurvePoint]:
     sizes = [size for size in (25 << n for n in range(20)) if 1.3 * size < len(pool)] + [len(pool)]
 
     def work(size: int) -> CurvePoint:
-        judged = verdicts([Split(pool[:size], split.judge)], study.settings)
-        return CurvePoint(size, summarise(judged, study.settings))
+        judged = verdicts([Split(pool[:size], split.judge)], study.setup)
+        return CurvePoint(size, summarise(judged))
 
     points = []
-    for point in parallel.spread(work, sizes, study.settings.workers):
+    for point in parallel.spread(work, sizes, study.setup.settings.workers):
         points.append(point)
         progress("Learning curve", len(points), len(sizes))
     return points
@@ -112,7 +107,7 @@ def top_terms(study: Study) -> tuple[list[Clue], list[Clue]]:
     """The terms that did most toward spam and toward ham, over a sample of the mail."""
     chosen = sorted(study.samples, key=lambda sample: sample.key)[:_MESSAGES_FOR_TERMS]
     totals: dict[str, Clue] = {}
-    for group, judge in trial(Split(list(study.samples), chosen), study.settings):
+    for group, judge in trial(Split(list(study.samples), chosen), study.setup):
         for sample, _ in group:
             for clue in _clues(judge, sample):
                 less, more = sorted((clue.spam * judge.table.ham, clue.ham * judge.table.spam))
@@ -171,7 +166,8 @@ def _against(one: Judged | Mistake) -> float:
 def _clues(judge: Judge, sample: Sample) -> list[Clue]:
     """Runs of three characters and the shapes of headers tell a reader little."""
     clues = judge.explain(extracts.unpack(sample.entry.extract), 100).clues
-    return [c for c in clues if not c.term.startswith("characters") and " shape" not in c.term]
+    unhelpful = ("characters", ANY_MESSAGE, DISCOUNT, TAUGHT)
+    return [c for c in clues if not c.term.startswith(unhelpful) and " shape" not in c.term]
 
 
 def message_of(sample: Sample) -> Message:

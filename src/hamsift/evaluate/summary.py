@@ -12,7 +12,6 @@ from hamsift.evaluate import figures
 from hamsift.evaluate.figures import Calibration, ClassFigures, Rate, rate
 from hamsift.evaluate.trial import Judged
 from hamsift.model.judge import log_odds_of
-from hamsift.settings import Settings
 
 LABELS, VERDICTS = ("spam", "ham"), ("spam", "unsure", "ham")
 TOLERATED = 0.001  # the share of ham that may be junked
@@ -54,7 +53,7 @@ class Summary(NamedTuple):
     suggestion: Suggestion
 
 
-def summarise(judged: Sequence[Judged], settings: Settings, beta: float = 1.0) -> Summary:
+def summarise(judged: Sequence[Judged], beta: float = 1.0) -> Summary:
     truth = ["spam" if one.sample.spam else "ham" for one in judged]
     if missing := set(LABELS) - set(truth):
         raise InputError(
@@ -78,7 +77,7 @@ def summarise(judged: Sequence[Judged], settings: Settings, beta: float = 1.0) -
         costs=[Cost(w, w * junked.hits + missed.hits, missed.total) for w in _COST_WEIGHTS],
         calibration=figures.calibration(spam, [one.verdict.probability for one in judged]),
         folders=_folders(judged),
-        suggestion=_suggestion(judged, settings.spam_cut),
+        suggestion=_suggestion(judged),
     )
 
 
@@ -97,22 +96,20 @@ def _folders(judged: Sequence[Judged]) -> list[Folder]:
     ]
 
 
-def _suggestion(judged: Sequence[Judged], current: float) -> Suggestion:
+def _suggestion(judged: Sequence[Judged]) -> Suggestion:
     """The setting that would have junked at most the tolerated share of ham.
 
     It is below the current one only on the evidence of much ham, and at half that share.
     """
     spam = np.array([one.sample.spam for one in judged])
     above = np.array([one.verdict.log_odds - one.verdict.cut for one in judged])
-    # Mail above its cut that was still delivered met an unready filter, which no cut changes.
-    above[(above >= 0) & [one.verdict.verdict != "spam" for one in judged]] = -np.inf
     ham = above[~spam]
     shift = figures.cut_for(ham, TOLERATED) + _CLEARANCE
     if shift <= _CLEARANCE:
         lower = figures.cut_for(ham, TOLERATED / 2) + _CLEARANCE
         shift = min(lower, 0) if len(ham) >= _HAM_TO_TRUST else 0
-    log_odds = log_odds_of(current)
-    cut = current
+    log_odds = float(np.median([one.verdict.cut for one in judged]))
+    cut = current = round(1 / (1 + math.exp(-log_odds)), 3 + int(log_odds // 7) * 3)
     if shift:  # two telling digits are all that the evidence bears
         doubt = 1 / (1 + math.exp(min(max(log_odds + shift, 0), 13)))
         cut = round(1 - float(f"{doubt:.2g}"), 8)

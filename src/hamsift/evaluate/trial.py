@@ -4,11 +4,15 @@ from collections.abc import Iterator, Sequence
 from itertools import repeat
 from typing import NamedTuple
 
+import numpy as np
+
 from hamsift.evaluate.corpus import Sample
 from hamsift.evaluate.protocols import Split, play
 from hamsift.filter import Filter
-from hamsift.model import features
+from hamsift.model import features, fitting
+from hamsift.model import reference as references
 from hamsift.model.judge import Judge, Verdict
+from hamsift.model.reference import Reference
 from hamsift.settings import Settings
 
 
@@ -21,12 +25,28 @@ class Judged(NamedTuple):
         return self.verdict.verdict == "spam"
 
 
-def trial(split: Split, settings: Settings) -> Iterator[tuple[list[Judged], Judge]]:
+class Setup(NamedTuple):
+    """What a filter on trial starts with."""
+
+    settings: Settings
+    reference: Reference
+
+
+def fair_setup(samples: Sequence[Sample], settings: Settings) -> Setup:
+    """Leave out each collection of reference mail that holds one of the samples."""
+    reference = references.load(settings.starter)
+    mail = reference.mail
+    judged = references.short_identities(sample.entry.identity for sample in samples)
+    unfair = np.isin(mail.sources, mail.sources[np.isin(mail.identities, judged)])
+    return Setup(settings, fitting.reference_of(mail.only(~unfair)) if unfair.any() else reference)
+
+
+def trial(split: Split, setup: Setup) -> Iterator[tuple[list[Judged], Judge]]:
     """Yield the verdicts in groups, each with a judge that knows what was known when it was judged.
 
     That judge is good until the next group is asked for.
     """
-    with Filter.in_memory(settings) as spam_filter:
+    with Filter.in_memory(setup.settings, reference=setup.reference) as spam_filter:
 
         def learn(samples: Sequence[Sample]) -> None:
             spam_filter.record([sample.entry for sample in samples], "evaluate", "evaluate")
@@ -39,5 +59,5 @@ def trial(split: Split, settings: Settings) -> Iterator[tuple[list[Judged], Judg
             yield judged, spam_filter.judge()
 
 
-def verdicts(splits: Sequence[Split], settings: Settings) -> list[Judged]:
-    return [one for split in splits for judged, _ in trial(split, settings) for one in judged]
+def verdicts(splits: Sequence[Split], setup: Setup) -> list[Judged]:
+    return [one for split in splits for judged, _ in trial(split, setup) for one in judged]

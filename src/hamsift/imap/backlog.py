@@ -28,7 +28,7 @@ _REHEARSED, _REHEARSED_SHARE = 200, 0.1
 _WITNESSES = 500  # of each label, from earlier rounds, in the vetting of later ones
 _READER = 3  # opened issues of a mailing
 _FEWEST_DELIVERIES = 20
-_STARTERS_DOUBT, _SURELY_HAM = 2.0, -4.0  # log-odds
+_REFERENCES_DOUBT, _SURELY_HAM = 3.0, -4.0  # log-odds
 
 
 class Rehearsal(NamedTuple):
@@ -189,7 +189,7 @@ class Backlog:
         )
         if contradicted is None:
             scores = np.array([verdict.log_odds for verdict in verdicts])
-            too_high = scores > (0 if judge.ready else _STARTERS_DOUBT)
+            too_high = scores > (0 if judge.ready else _REFERENCES_DOUBT)
             contradicted = np.where(spam, (scores < _SURELY_HAM) & judge.ready, too_high)
         doubts |= contradicted[: len(packed)]
         return [

@@ -16,11 +16,16 @@ class Stored(NamedTuple):
     features: bytes
 
 
-class Change(NamedTuple):
-    position: int
+class Shuffled(NamedTuple):
     identity: bytes
+    lesson: Stored
+    sender: str  # the address, if there is one
+
+
+class Change(NamedTuple):
     old: Stored | None
     new: Stored | None
+    verdict: str | None  # on the new lesson, just before it was learned
 
 
 def head(database: Database) -> tuple[Mark, int]:
@@ -39,30 +44,21 @@ def counts(database: Database, position: int) -> dict[str, int]:
     return {"spam": 0, "ham": 0} | dict(database.rows(query, [position]))
 
 
-def shuffled(database: Database, position: int) -> Iterator[list[Stored]]:
+def shuffled(database: Database, position: int) -> Iterator[list[Shuffled]]:
     """The lessons in force, in pages, by identity: a shuffle that no order of learning changes."""
     after = b""
     while page := _after(database, position, after, _PAGE):
-        yield [_stored(*row[1:]) for row in page]
+        yield [
+            Shuffled(identity, _stored(label, features), (stream or "").partition(" ")[0])
+            for identity, label, features, stream in page
+        ]
         after = page[-1][0]
-
-
-def neighbours(database: Database, change: Change, label: str, most: int) -> list[Stored]:
-    """Some lessons with `label` from the time of a change, which every process picks alike."""
-    # A bounded look, or a rare label would have each change search the whole ledger.
-    page = database.rows(
-        f"""SELECT label, (SELECT data FROM features WHERE lesson = near.lesson) FROM (
-            SELECT * FROM changes WHERE identity > ?2 AND {_IN_FORCE} ORDER BY identity LIMIT 1000
-        ) AS near WHERE label = ?3 ORDER BY identity LIMIT ?4""",
-        (change.position, change.identity, label, most),
-    )
-    return [_stored(*row) for row in page]
 
 
 def changes(database: Database, after: int, last: int) -> Iterator[Change]:
     for start in range(after, last, _PAGE):
-        for position, identity, *sides in database.rows(
-            """SELECT new.position, new.identity,
+        for verdict, *sides in database.rows(
+            """SELECT (SELECT verdict FROM lessons WHERE id = new.lesson),
                 old.label, (SELECT data FROM features WHERE lesson = old.lesson),
                 new.label, (SELECT data FROM features WHERE lesson = new.lesson)
             FROM changes new
@@ -71,13 +67,13 @@ def changes(database: Database, after: int, last: int) -> Iterator[Change]:
             (start, min(start + _PAGE, last)),
         ):
             old, new = (_stored(*side) if side[0] else None for side in (sides[:2], sides[2:]))
-            yield Change(position, identity, old, new)
+            yield Change(old, new, verdict)
 
 
-def recent(database: Database, position: int, most: int) -> list[tuple[str, str | None]]:
-    """The label and the earlier verdict of the last lessons in force, newest first."""
+def recent(database: Database, position: int, most: int) -> list[tuple[bytes, str, str | None]]:
+    """The identity, label and earlier verdict of the last lessons in force, newest first."""
     return database.rows(
-        f"""SELECT label, (SELECT verdict FROM lessons WHERE id = lesson) FROM changes
+        f"""SELECT identity, label, (SELECT verdict FROM lessons WHERE id = lesson) FROM changes
         WHERE {_IN_FORCE} ORDER BY position DESC LIMIT ?2""",
         (position, most),
     )
@@ -105,9 +101,10 @@ def extracts(database: Database) -> Iterator[list[tuple[int, bytes, bytes | None
 
 def _after(
     database: Database, position: int, identity: bytes, most: int
-) -> list[tuple[bytes, str, bytes | None]]:
+) -> list[tuple[bytes, str, bytes | None, str | None]]:
     return database.rows(
-        f"""SELECT identity, label, (SELECT data FROM features WHERE lesson = changes.lesson)
+        f"""SELECT identity, label, (SELECT data FROM features WHERE lesson = changes.lesson),
+            (SELECT stream FROM lessons WHERE id = changes.lesson)
         FROM changes WHERE identity > ?2 AND {_IN_FORCE} ORDER BY identity LIMIT ?3""",
         (position, identity, most),
     )

@@ -10,7 +10,7 @@ from hamsift.ledger.database import Database
 
 BULK = 200  # changes in one batch from which a full fit beats following them one by one
 _GROWTH = 0.25  # and likewise for changes since the last fit, as a share of its lessons
-# Sooner during a run of one label, which pulls the table its way.
+# Sooner during a run of one label: spam needs its cut measured, and ham answers the reports.
 _RUN, _ONE_SIDED_GROWTH = 24, 0.02
 
 

@@ -12,8 +12,9 @@ BOM = b"\xef\xbb\xbf"
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _VALUE = r"[ \t]*+:[ \t]*+(.*+(?:\n[ \t].*+)*+)"
 _MAIN_FIELD = re.compile(
-    r"\n(?![ \t])(?:(?=[CcDdFfMmSsTt])((?ai:content-(?:type|transfer-encoding|disposition)"
-    rf"|from|to|cc|subject|date|message-id)){_VALUE}|(?![!-9;-~]{{1,100}}+[ \t]*+:))"
+    r"\n(?![ \t])(?:(?=[AaCcDdFfMmRrSsTt])((?ai:content-(?:type|transfer-encoding|disposition)"
+    r"|from|to|cc|subject|date|message-id|reply-to|dkim-signature|authentication-results))"
+    rf"{_VALUE}|(?![!-9;-~]{{1,100}}+[ \t]*+:))"
 )
 _EMPTY_LINES = re.compile("\n\n+")
 _FIELD_START = re.compile(rb"[!-9;-~]{1,100}[ \t]*:")

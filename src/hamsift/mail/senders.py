@@ -16,6 +16,9 @@ _BULK = re.compile(
 )
 _FROM = re.compile(r"\nfrom[ \t]*:", re.IGNORECASE)
 _RESULTS = re.compile(r"\nauthentication-results[ \t]*:(.*+(?:\n[ \t].*+)*+)", re.IGNORECASE)
+_SIGNATURE = re.compile(r"\n[Dd](?i:kim-signature)[ \t]*:(.*+(?:\n[ \t].*+)*+)")
+_SIGNING_DOMAIN = re.compile(r"(?:^|;)\s*+d\s*+=\s*+([\w.-]{1,253})")
+_MOST_SIGNATURES = 5
 _PROPERTY = re.compile(r"(?<!\S)([\w.-]++)\s*+=\s*+(\S*+)")
 _SIGNERS = {
     "dmarc": ("header.from",),
@@ -91,9 +94,24 @@ def is_authenticated(head: str, fields: Fields, provider: str) -> bool:
     )
 
 
+def outcomes(head: str) -> list[tuple[str, str]]:
+    r"""Each check in the topmost Authentication-Results, with its outcome.
+
+    >>> outcomes("\nAuthentication-Results: mx.example.org; spf=pass (dkim=pass); DMARC=fail")
+    [('spf', 'pass'), ('dmarc', 'fail')]
+    """
+    return [(method, outcome) for method, outcome, _ in _results(head)[1]]
+
+
+def signers(head: str) -> list[str]:
+    """The domains that claim to have signed the message. Nothing is verified."""
+    tags = map(_SIGNING_DOMAIN.search, _SIGNATURE.findall(head)[:_MOST_SIGNATURES])
+    return [tag[1] for tag in tags if tag]
+
+
 def is_forged(head: str) -> bool:
     """Whether DMARC failed. No sender gains by claiming that, so any server's word will do."""
-    return any(result[:2] == ("dmarc", "fail") for result in _results(head)[1])
+    return ("dmarc", "fail") in outcomes(head)
 
 
 def _results(head: str) -> tuple[str, list[tuple[str, str, dict[str, str]]]]:

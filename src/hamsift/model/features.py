@@ -1,4 +1,4 @@
-"""Messages as sets of hashed features, in three blocks, for a batch at a time."""
+"""Messages as sets of hashed features, in four blocks, for a batch at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
@@ -12,12 +12,13 @@ from hamsift.model.passages import Passages
 from hamsift.model.places import BLOCK_MASK, BLOCKS, CHARACTERS, PAIRS, Located
 from hamsift.text.words import LETTERS, SHAPES, Hashes, Indexes, find_joined_words, mix
 
-# Raise this whenever a message would get other features: tables are then rebuilt from the ledger.
-VERSION = 3
+# Raise this whenever a message would get other features or a fit other weights: tables are then
+# rebuilt from the ledger.
+VERSION = 4
 SLOT_BITS = 22
 SLOTS = 1 << SLOT_BITS
 # A feature sorts as one 32-bit key, its row above its slot, and that bounds a batch.
-MOST_MESSAGES = (1 << 32 - SLOT_BITS) // BLOCKS
+MOST_MESSAGES = (1 << 32 - SLOT_BITS) // BLOCKS - 1
 
 _SIZES = 3 * BLOCKS
 _SLOT_SHIFT = np.uint64(64 - SLOT_BITS)
@@ -53,6 +54,25 @@ class Features(NamedTuple):
     def sums(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
         """The total for each row, of a value for each slot."""
         return np.add.reduceat(values, self.bounds[:-1])
+
+
+class Examples(NamedTuple):
+    """Messages with their labels."""
+
+    features: Features
+    spam: NDArray[np.bool_]
+
+    def between(self, first: int, last: int) -> "Examples":
+        return Examples(self.features.between(first, last), self.spam[first:last])
+
+    def only(self, chosen: NDArray[np.bool_]) -> "Examples":
+        return Examples(self.features.only(chosen), self.spam[chosen])
+
+
+def fingerprints(features: Features) -> Hashes:
+    """A hash for each message, which those with the very same features share."""
+    sums = np.add.reduceat(features.slots, features.bounds[:-1], dtype=np.int32).view(np.uint64)
+    return mix(sums[::2], sums[1::2])
 
 
 def pack(features: Features) -> list[bytes]:

@@ -21,11 +21,12 @@ _SENDERS_OWN = re.compile(
     r"|php-[a-z-]+|ms-has-attach|original-to|envelope-(?:to|from)|mime-autoconverted|newsreader"
     r"|authenticated-sender|auto-response-suppress|github-reason|original-sender|to|cc|url)"
 )
-# Dates, the marks of filters and mail readers, what only repeats other headers, and the subject,
-# which is read with the text.
+# Dates, the marks of filters and mail readers, what only repeats other headers, the subject, which
+# is read with the text, and the results of checks, which `relations` reads.
 _NO_EVIDENCE = re.compile(
     r".*(?:date|spam|virus|scan|filter|bogos|junk|score|ironport|hamsift).*|status|lines|expires"
     r"|content-length|arc-.*|list-(?!id).*|references|errors-to|autocrypt|ui-outboundreport|subject"
+    r"|authentication-results.*|received-spf|dkim-filter"
 )
 _NAME = re.compile(rb"([!-9;-~]+)[ \t]*")
 _WITH_PAIRS = frozenset(["received", "from", "message-id", "x-mailer"])

@@ -6,23 +6,32 @@ from itertools import repeat
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hamsift.mail.extract import Extract
 from hamsift.mail.message import Message, read
-from hamsift.model import caution, scoring, starter
-from hamsift.model.features import Features, featurize, name_features
+from hamsift.model import scoring, threshold
+from hamsift.model.features import Features, featurize, fingerprints, name_features
 from hamsift.model.rules import TEAM, Rulebook
-from hamsift.model.table import HAM, SPAM, Table
+from hamsift.model.table import Table
+from hamsift.settings import Settings
 from hamsift.text.fold import fold
 
 NOT_MAIL = "it has no mail headers"
+# Three clues are no feature of the message.
+ANY_MESSAGE = "any message"
+DISCOUNT = "the words do not bear out the headers"
+TAUGHT = "this very message was taught as spam"
+_ROUNDING = 0.0005
+ENOUGH_LESSONS = 20  # of each label
+_CLEARANCE = 1.0  # how far above the cut taught spam scores at least
 
 
 class Verdict(NamedTuple):
     verdict: Literal["spam", "unsure", "ham"]
     probability: float
     log_odds: float
-    cut: float  # the log-odds from which this message counts as spam
+    cut: float  # the log-odds from which mail counts as spam
     notes: tuple[str, ...]  # what kept the message from being read whole
     reason: str = ""  # what overruled the score, if anything did
 
@@ -48,16 +57,23 @@ class Explanation(NamedTuple):
 class Judge:
     """Judges by one table. It needs no ledger, so worker processes can share it."""
 
-    def __init__(
-        self, table: Table, rulebook: Rulebook, use_starter: bool, spam_cut: float, ham_cut: float
-    ) -> None:
+    def __init__(self, table: Table, rulebook: Rulebook, settings: Settings) -> None:
         self.table, self._rulebook = table, rulebook
-        self._starter = starter.load() if use_starter else None
-        self._spam_cut, self._ham_cut = log_odds_of(spam_cut), log_odds_of(ham_cut)
+        self._ham_cut = log_odds_of(settings.ham_cut)
+        if settings.spam_cut is None:
+            cut = threshold.cut_for(table.calibration, 1 / settings.junk_one_in)
+        else:
+            cut = log_odds_of(settings.spam_cut)
+        self.cut = max(cut, self._ham_cut)
 
     @property
     def ready(self) -> bool:
-        return caution.is_ready(self.table)
+        """Whether the team's own lessons, and not the reference mail, decide most verdicts."""
+        return min(self.table.spam, self.table.ham) >= ENOUGH_LESSONS
+
+    @property
+    def forecast(self) -> threshold.Forecast:
+        return threshold.forecast(self.table.calibration, self.cut)
 
     def verdicts(
         self, messages: list[Message], persons: Iterable[str] | None = None
@@ -72,28 +88,40 @@ class Judge:
         ]
 
     def decide(self, features: Features, notes: Iterable[tuple[str, ...]]) -> list[Verdict]:
-        found = scoring.scores(self.table, features, self._starter)
-        scores = found.log_odds.astype(np.float64)
-        cuts = self._spam_cut + caution.raises(self.table, features, found.content_evidence)
-        spam = scores >= cuts
-        if not self.ready:
-            spam &= caution.copies_of_spam(self.table, features)
-        names = np.where(spam, "spam", np.where(scores >= self._ham_cut, "unsure", "ham"))
+        scores = scoring.scores(self.table, features).astype(np.float64)
+        lowest = np.where(self._are_taught_spam(features), self.cut + _CLEARANCE, -np.inf)
+        scores = np.maximum(scores, lowest)
+        unsure_or_ham = np.where(scores >= self._ham_cut, "unsure", "ham")
+        names = np.where(scores >= self.cut, "spam", unsure_or_ham)
         probabilities = 1 / (1 + np.exp(-scores.clip(-700, 700)))
-        columns = (column.tolist() for column in (names, probabilities, scores, cuts))
-        return list(map(Verdict, *columns, notes))
+        columns = (column.tolist() for column in (names, probabilities, scores))
+        return list(map(Verdict, *columns, repeat(self.cut), notes))
+
+    def _are_taught_spam(self, features: Features) -> NDArray[np.bool_]:
+        taught, found = self.table.taught_spam, fingerprints(features)
+        return taught.searchsorted(found, "right") > taught.searchsorted(found, "left")
+
+    def _clues(self, message: Message, verdict: Verdict, most: int) -> list[Clue]:
+        """The addends of the score that count most, the largest first."""
+        table, features = self.table, featurize([message])
+        shares = scoring.contributions(table, features)
+        top = np.argsort(-np.abs(shares), kind="stable")[: min(most, np.count_nonzero(shares))]
+        spam, ham = table.team_counts(features.slots[top]).T.tolist()
+        clues = list(map(Clue, name_features(message, top), spam, ham, shares[top].tolist()))
+        score = float(scoring.scores(table, features)[0])
+        for clue in (
+            Clue(ANY_MESSAGE, table.spam, table.ham, table.shift),
+            Clue(DISCOUNT, 0, 0, score - table.shift - float(shares.sum())),
+            Clue(TAUGHT, 1, 0, verdict.log_odds - score),
+        ):
+            if abs(clue.contribution) > _ROUNDING:
+                clues.append(clue)
+        return sorted(clues, key=lambda clue: -abs(clue.contribution))[:most]
 
     def explain(self, extract: Extract, most: int, person: str = TEAM) -> Explanation:
         message, shown = read(extract), read(extract, whole=True)
-        features = featurize([message])
-        shares = scoring.contributions(self.table, features, self._starter)
-        rows = self.table.look_up(features.slots)
-        top = np.argsort(-np.abs(shares), kind="stable")[: min(most, np.count_nonzero(shares))]
-        clues = [
-            Clue(name, int(rows[index, SPAM]), int(rows[index, HAM]), float(shares[index]))
-            for index, name in zip(top.tolist(), name_features(message, top), strict=True)
-        ]
         verdict = self.verdicts([message], [person])[0]
+        clues = self._clues(message, verdict, most)
         remainder = verdict.log_odds - math.fsum(clue.contribution for clue in clues)
         text, disguises = fold("\n".join([shown.subject, *shown.texts]).replace("\r", ""))
         signs = [*disguises, *(["hidden text"] if shown.hidden else [])]

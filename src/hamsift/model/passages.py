@@ -1,4 +1,4 @@
-"""Which passages of a message are evidence, and for which of the three blocks."""
+"""Which passages of a message are evidence, and for which of the four blocks."""
 
 import re
 from functools import lru_cache
@@ -7,7 +7,8 @@ import numpy as np
 
 from hamsift.mail.message import Message
 from hamsift.model.header_passages import VALUE_BYTES, header_passages
-from hamsift.model.places import CHARACTERS, HEADERS, TEXT, Place, located, place
+from hamsift.model.places import CHARACTERS, FORM, HEADERS, TEXT, Place, located, place
+from hamsift.model.relations import relations
 from hamsift.text.fold import fold
 
 # More of a long message costs time and adds no accuracy, and padding at its end counts for nothing.
@@ -22,12 +23,15 @@ _FILTERS_TAG = re.compile(
 _OWN_PLACES = (
     place("text", TEXT, pairs=True),
     place("subject header", HEADERS, pairs=True),
-    place("part", HEADERS),
+    place("part", FORM),
     place("characters", CHARACTERS),
 )
-_LINKS = place("link", TEXT)
+_LINKS = place("link", HEADERS)
 _WITH_SHAPE = ("message-id", "date", "from", "to", "content-type")
-_SHAPES = [place(f"{name} shape", HEADERS) for name in (*_WITH_SHAPE, "subject")]
+_SHAPES = [
+    place(f"{name} shape", HEADERS if name in ("to", "subject") else FORM)
+    for name in (*_WITH_SHAPE, "subject")
+]
 
 
 class Passages:
@@ -69,9 +73,9 @@ class Passages:
         if message.hidden:
             bound = 4 ** (message.hidden.bit_length() // 2 + 1)
             signs += ["hidden text", f"hidden text under {bound:,} characters"]
-        for sign in signs:
-            found.append(b"")
-            self._places.append(place(sign, HEADERS))
+        places = [place(sign, FORM) for sign in signs] + relations(message, body)
+        found += [b""] * len(places)  # a sign is a place with no words
+        self._places += places
         self._texts += found
         return len(found)
 
@@ -98,4 +102,4 @@ def _is_padding(words: bytes) -> bool:
 
 @lru_cache
 def _length_sign(bits: int) -> Place:
-    return place(f"text under {1 << bits:,} characters", HEADERS)
+    return place(f"text under {1 << bits:,} characters", FORM)

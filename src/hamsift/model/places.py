@@ -9,8 +9,8 @@ import numpy as np
 
 from hamsift.text.words import Indexes, spaced_sizes
 
-TEXT, HEADERS, CHARACTERS = range(3)
-BLOCKS = 3
+TEXT, HEADERS, CHARACTERS, FORM = range(4)
+BLOCKS = 4
 BLOCK_MASK, PAIRS = 0b011, 0b100
 
 

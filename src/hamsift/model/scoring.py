@@ -5,22 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hamsift.model import constants
 from hamsift.model.features import Features
-from hamsift.model.places import BLOCKS, CHARACTERS, TEXT
-from hamsift.model.starter import STEPS
+from hamsift.model.places import BLOCKS, CHARACTERS, FORM, HEADERS, TEXT
 from hamsift.model.table import HAM, SPAM, WEIGHT, Table
 
 Floats = NDArray[np.float32]
 
-_PRIOR_STRENGTH = 0.01  # in messages: how firmly an unseen feature is held to be neutral
-_TELLING = 3.5  # the log-odds, about 97%, from which a feature counts as evidence
-_FEW_CLUES = 5  # keeps the mean of a handful of telling features modest
-_FEW_FEATURES = 20
-# For text, headers and characters. They bring the sum onto the scale of true log-odds.
-_EVIDENCE_WEIGHTS = np.array([0.145, 0.28, 0.09], dtype=np.float32)
-_CORRECTION_WEIGHTS = np.array([0.48, 0.48, 0.29], dtype=np.float32)
-_STARTER_WEIGHT = 0.34
-_STARTER_HALF_LIFE = 5_000  # in lessons of the rarer label
+CORRECTION, EVIDENCE = range(2)
 
 
 class Term(NamedTuple):
@@ -30,18 +22,18 @@ class Term(NamedTuple):
     factors: Floats
 
 
-def evidence(spam: Floats, ham: Floats, all_spam: int, all_ham: int) -> Floats:
-    """Naive Bayes: ln(f / (1 - f)), where f is a feature's smoothed probability of spam.
+def evidence(spam: Floats, ham: Floats, all_spam: float, all_ham: float) -> Floats:
+    """Naive Bayes: ln(f / (1 - f)), where f is Robinson's smoothed probability of spam.
 
     >>> spam, ham = np.float32([8, 0, 0]), np.float32([2, 0, 1])
     >>> [round(odds, 1) for odds in evidence(spam, ham, all_spam=10, all_ham=10).tolist()]
-    [1.4, 0.0, -5.3]
+    [1.4, 0.0, -6.5]
     """
     seen = spam + ham
     in_spam, in_ham = spam * np.float32(1 / all_spam), ham * np.float32(1 / all_ham)
     # f = (strength / 2 + seen * p) / (strength + seen), with p = in_spam / (in_spam + in_ham)
     prior = in_spam + in_ham
-    prior *= np.float32(_PRIOR_STRENGTH / 2)
+    prior *= np.float32(constants.PRIOR_STRENGTH / 2)
     prior += np.float32(1e-20)
     for share in (in_spam, in_ham):
         share *= seen
@@ -53,65 +45,70 @@ def evidence(spam: Floats, ham: Floats, all_spam: int, all_ham: int) -> Floats:
 
 def row_scales(features: Features) -> Floats:
     """The value of a present feature in each row, so that long and short rows weigh alike."""
-    return (3 * (features.sizes + _FEW_FEATURES)).astype(np.float32) ** np.float32(-0.5)
+    return (3 * (features.sizes + constants.FEW_FEATURES)).astype(np.float32) ** np.float32(-0.5)
 
 
-def correction_weights(features: Features) -> Floats:
-    return np.tile(_CORRECTION_WEIGHTS, features.messages)
+def correction_factors(features: Features) -> Floats:
+    """What a feature's weight is multiplied by in the score, for each row."""
+    return np.ravel(row_scales(features).reshape(-1, BLOCKS) * _weights()[CORRECTION])
 
 
-class Terms(NamedTuple):
-    correction: Term
-    evidence: Term | None  # once there are lessons of both labels
-    starter: Term | None
-
-
-class Scores(NamedTuple):
-    """For each message."""
-
-    log_odds: Floats
-    content_evidence: Floats  # the part of it that is Naive Bayes on text and characters
-
-
-def terms(table: Table, features: Features, starter: NDArray[np.int8] | None) -> Terms:
-    rows = table.look_up(features.slots)
-    scales = row_scales(features)
-    found = Terms(Term(rows[:, WEIGHT], scales * correction_weights(features)), None, None)
-    if table.spam and table.ham:
-        odds = evidence(rows[:, SPAM].copy(), rows[:, HAM].copy(), table.spam, table.ham)
-        telling = (np.abs(odds) > _TELLING).astype(np.float32)
-        odds *= telling
-        factors = np.tile(_EVIDENCE_WEIGHTS, features.messages) / (
-            features.sums(telling) + _FEW_CLUES
-        )
-        found = found._replace(evidence=Term(odds, factors))
-    if starter is not None:
-        factors = np.zeros_like(scales)
-        factors[TEXT::BLOCKS] = (
-            scales[TEXT::BLOCKS] * starter_share(table) * _STARTER_WEIGHT / STEPS
-        )
-        # Other blocks all look up slot 0, which spares the processor's cache.
-        slots = features.slots * (factors > 0).repeat(features.sizes)
-        found = found._replace(starter=Term(starter.take(slots).astype(np.float32), factors))
+def addends(table: Table, features: Features) -> Floats:
+    """The unweighted parts of each score, in the shape (messages, terms, blocks)."""
+    found = np.zeros((features.messages, 2, BLOCKS), dtype=np.float32)
+    for number, term in enumerate(_terms(table, features)):
+        found[:, number] = (features.sums(term.values) * term.factors).reshape(-1, BLOCKS)
     return found
 
 
-def starter_share(table: Table) -> float:
-    """How much of its full weight the starter still has."""
-    return _STARTER_HALF_LIFE / (_STARTER_HALF_LIFE + min(table.spam, table.ham))
+def combine(parts: Floats, shift: float) -> Floats:
+    """Each message's log-odds, from its `addends`."""
+    blocks = (parts * _weights()).sum(axis=1)
+    sums = blocks.sum(axis=1) + np.float32(shift)
+    return np.asarray(sums - _discounts(blocks, sums))
 
 
-def scores(table: Table, features: Features, starter: NDArray[np.int8] | None) -> Scores:
-    addends = np.zeros((len(Terms._fields), features.messages, BLOCKS), dtype=np.float32)
-    for addend, term in zip(addends, terms(table, features, starter), strict=True):
-        if term:
-            addend[:] = (features.sums(term.values) * term.factors).reshape(-1, BLOCKS)
-    return Scores(addends.sum(axis=0).sum(axis=1), addends[1, :, TEXT] + addends[1, :, CHARACTERS])
+def scores(table: Table, features: Features) -> Floats:
+    """Each message's log-odds."""
+    return combine(addends(table, features), table.shift)
 
 
-def contributions(table: Table, features: Features, starter: NDArray[np.int8] | None) -> Floats:
-    """What each feature adds to its message's log-odds."""
+def contributions(table: Table, features: Features) -> Floats:
+    """What each feature adds to its message's log-odds, before the shift and any discount."""
     shares = np.zeros(len(features.slots), dtype=np.float32)
-    for term in filter(None, terms(table, features, starter)):
-        shares += term.values * term.factors.repeat(features.sizes)
+    for term, weights in zip(_terms(table, features), _weights(), strict=False):
+        factors = (term.factors.reshape(-1, BLOCKS) * weights).ravel()
+        shares += term.values * factors.repeat(features.sizes)
     return shares
+
+
+def _terms(table: Table, features: Features) -> list[Term]:
+    """The logistic regression and, once both labels are known, the Naive Bayes evidence."""
+    rows = table.look_up(features.slots)
+    found = [Term(rows[:, WEIGHT], row_scales(features))]
+    all_spam, all_ham = table.totals
+    if all_spam and all_ham:
+        odds = evidence(rows[:, SPAM].copy(), rows[:, HAM].copy(), all_spam, all_ham)
+        telling = (np.abs(odds) > constants.TELLING).astype(np.float32)
+        odds *= telling
+        found.append(Term(odds, 1 / (features.sums(telling) + np.float32(constants.FEW_CLUES))))
+    return found
+
+
+def _weights() -> Floats:
+    return np.array([constants.CORRECTION_WEIGHTS, constants.EVIDENCE_WEIGHTS], dtype=np.float32)
+
+
+def _discounts(blocks: Floats, sums: Floats) -> Floats:
+    """What is taken off a high score because the headers say spam and the words deny it.
+
+    A route or a mail program can be known from spam lessons alone, and then bring a receipt. The
+    discount can bring a message down to unsure, and no further.
+    """
+    words = blocks[:, TEXT] + blocks[:, CHARACTERS]
+    headers = blocks[:, HEADERS] + blocks[:, FORM]
+    supported = constants.HEADERS_LEAD + constants.WORDS_SUPPORT * words
+    excess = np.minimum(
+        headers - np.maximum(supported, constants.HEADERS_ALONE), sums - constants.DISCOUNT_FROM
+    )
+    return np.asarray(constants.DISCOUNT * np.maximum(excess, 0), dtype=np.float32)

@@ -1,29 +1,26 @@
-"""What has been learned, for each slot, and its snapshot on disk."""
+"""What has been learned, for each slot."""
 
-import mmap
 import os
-import struct
 import weakref
-import zlib
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hamsift.drafts import replacing
-from hamsift.model.features import SLOTS, VERSION
+from hamsift.model import constants, threshold
+from hamsift.model.features import SLOTS
+from hamsift.model.reference import BLANK, Reference
+from hamsift.text.words import Hashes
 
-# The columns of a row. Counts are whole numbers, which these floats hold exactly.
+# The columns of a row. Counts are in quarters of a lesson, which these floats hold exactly.
 SPAM, HAM, WEIGHT, GRADIENTS = range(4)
 COLUMNS = 4
+ROW_BYTES = 4 * COLUMNS
 
-_HEADER = struct.Struct("<8s6qdq")
-_MAGIC = b"hamsiftT"
-_HEADER_BYTES = 4096
-_ROW_BYTES = 4 * COLUMNS
-_FILE_BYTES = _HEADER_BYTES + SLOTS * _ROW_BYTES
+Rows = NDArray[np.float32]
+
+# A process that judges one message finds so many rows one by one, and never maps in 64 MiB.
 _SINGLE_READS = 12_000
-_SAMPLE = np.linspace(0, SLOTS - 1, 512).astype(np.int32)
 
 
 class Mark(NamedTuple):
@@ -35,71 +32,109 @@ class Mark(NamedTuple):
 
 
 class Table:
-    def __init__(self, rows: NDArray[np.float32] | None = None, snapshot: int = -1) -> None:
-        """`snapshot` is the open file that `rows` maps, if any. The table closes it."""
-        # Anonymous memory reads as zeros and costs nothing until it is written.
-        self._rows = np.zeros((SLOTS, COLUMNS), dtype=np.float32) if rows is None else rows
-        self._snapshot, self._reads_left = snapshot, _SINGLE_READS if snapshot >= 0 else 0
-        if snapshot >= 0:
-            weakref.finalize(self, os.close, snapshot)
+    """Counts and weights. The counts include the reference mail's; `spam` and `ham` do not."""
+
+    def __init__(self, reference: Reference, rows: Rows) -> None:
+        self.reference = reference
+        self._rows = rows
         self.spam = 0
         self.ham = 0
-        self.misses = 0.0  # see `caution.misses`
+        self.misses = 0  # see `threshold.run_of_misses`
+        self.calibration = threshold.Calibration()
+        self.taught_spam: Hashes = np.zeros(0, dtype=np.uint64)  # fingerprints, sorted
         self.mark = Mark()
 
-    def look_up(self, slots: NDArray[np.int32]) -> NDArray[np.float32]:
-        """Some rows. A process that judges one message reads them, and so never maps in 64 MiB."""
-        if len(slots) > self._reads_left:
-            return self.rows.take(slots, axis=0)
-        self._reads_left -= len(slots)
-        offsets = (_HEADER_BYTES + _ROW_BYTES * slots).tolist()
-        data = b"".join([os.pread(self._snapshot, _ROW_BYTES, offset) for offset in offsets])
-        return np.frombuffer(data, dtype="<f4").reshape(-1, COLUMNS)
-
     @property
-    def rows(self) -> NDArray[np.float32]:
-        self._reads_left = 0  # they may now be changed, and the file would not show it
+    def rows(self) -> Rows:
         return self._rows
 
     @property
-    def cells(self) -> NDArray[np.float32]:
+    def cells(self) -> Rows:
         """The rows end to end: NumPy scatters into one dimension several times faster."""
         return self.rows.reshape(-1)
 
+    @property
+    def lessons(self) -> threshold.Lessons:
+        """The reports in a run of misses are left out: the regression has hardly learned them."""
+        spam = max(self.spam - self.misses, min(self.spam, 1))
+        return threshold.Lessons(spam, self.ham, len(self.reference) > 0)
 
-def save(table: Table, path: str) -> None:
-    """Replace the snapshot in one step, so that a reader sees the old one or the new."""
-    fields = (VERSION, *table.mark, table.spam, table.ham, float(table.misses))
-    header = _HEADER.pack(_MAGIC, *fields, _checksum(fields, table))
-    with replacing(path, 0o600, in_home=True) as draft, open(draft, "wb") as file:
-        file.write(header.ljust(_HEADER_BYTES, b"\0"))
-        file.write(table.rows.data)
-        file.flush()
-        os.fsync(file.fileno())
+    @property
+    def totals(self) -> tuple[float, float]:
+        """The spam and the ham that the counts are out of."""
+        weight = constants.REFERENCE_WEIGHT
+        return self.spam + weight * self.reference.spam, self.ham + weight * self.reference.ham
 
+    @property
+    def shift(self) -> float:
+        return threshold.shift(self.lessons, self.calibration) - threshold.staleness(self.misses)
 
-def load(path: str) -> Table | None:
-    """The snapshot, or None if it is missing, torn or of another version.
+    def look_up(self, slots: NDArray[np.int32]) -> Rows:
+        return self.rows.take(slots, axis=0)
 
-    It is mapped copy-on-write: processes share its pages, and a change stays private.
-    """
-    try:
-        with open(path, "rb", buffering=0) as file:
-            if os.fstat(file.fileno()).st_size != _FILE_BYTES:
-                return None
-            memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
-            magic, *fields, checksum = _HEADER.unpack(file.read(_HEADER.size))
-            rows = np.frombuffer(memory, dtype="<f4", offset=_HEADER_BYTES).reshape(SLOTS, COLUMNS)
-            table = Table(rows, os.dup(file.fileno()))
-    except OSError:
-        return None
-    if (magic, fields[0], checksum) != (_MAGIC, VERSION, _checksum(tuple(fields), table)):
-        return None
-    table.mark = Mark(*fields[1:4])
-    table.spam, table.ham, table.misses = fields[4:]
-    return table
+    def team_counts(self, slots: NDArray[np.int32]) -> NDArray[np.intp]:
+        """How many of the team's spam and ham lessons hold each slot."""
+        counts = self.look_up(slots) - reference_rows(self.reference, slots)
+        return np.asarray(np.rint(counts[:, [SPAM, HAM]]), dtype=np.intp)
 
 
-def _checksum(fields: tuple[float, ...], table: Table) -> int:
-    """Over the header and a sample of the rows: reading all would slow every delivery."""
-    return zlib.crc32(repr(fields).encode() + table.look_up(_SAMPLE).tobytes())
+class MappedTable(Table):
+    """A table whose rows map a file, copy-on-write. It closes the open `file`."""
+
+    def __init__(self, reference: Reference, rows: Rows, file: int, start: int) -> None:
+        super().__init__(reference, rows)
+        self._file, self._start, self._reads_left = file, start, _SINGLE_READS
+        weakref.finalize(self, os.close, file)
+
+    @property
+    def rows(self) -> Rows:
+        self._reads_left = 0  # they may now be changed, and the file would not show it
+        return self._rows
+
+    def look_up(self, slots: NDArray[np.int32]) -> Rows:
+        if len(slots) > self._reads_left:
+            return super().look_up(slots)
+        self._reads_left -= len(slots)
+        offsets = (self._start + ROW_BYTES * slots).tolist()
+        data = b"".join([os.pread(self._file, ROW_BYTES, offset) for offset in offsets])
+        return np.frombuffer(data, dtype="<f4").reshape(-1, COLUMNS)
+
+
+class UntaughtTable(Table):
+    """The table of the reference mail alone, with no fit. Its rows are laid out on demand."""
+
+    def __init__(self, reference: Reference) -> None:
+        super().__init__(reference, np.zeros((0, COLUMNS), dtype=np.float32))
+        self._reads_left = _SINGLE_READS
+
+    @property
+    def rows(self) -> Rows:
+        if not len(self._rows):
+            self._rows, self._reads_left = first_rows(self.reference, weights=True), 0
+        return self._rows
+
+    def look_up(self, slots: NDArray[np.int32]) -> Rows:
+        if len(slots) > self._reads_left:
+            return super().look_up(slots)
+        self._reads_left -= len(slots)
+        return reference_rows(self.reference, slots)
+
+
+def reference_rows(reference: Reference, slots: NDArray[np.int32]) -> Rows:
+    """Some rows as they are when only the reference mail is learned."""
+    rows = np.zeros((len(slots), COLUMNS), dtype=np.float32)
+    used, places = reference.find(slots)
+    rows[used, SPAM : HAM + 1] = constants.REFERENCE_WEIGHT * reference.counts[places]
+    rows[used, WEIGHT] = reference.weights[places]
+    rows[slots == BLANK] = 0
+    return rows
+
+
+def first_rows(reference: Reference, *, weights: bool) -> Rows:
+    """All the rows, with the reference mail's counts and, if asked for, its `weights`."""
+    rows = np.zeros((SLOTS, COLUMNS), dtype=np.float32)
+    used = reference_rows(reference, reference.slots)
+    if not weights:
+        used[:, WEIGHT] = 0
+    rows[reference.slots] = used
+    return rows

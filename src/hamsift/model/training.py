@@ -4,39 +4,17 @@ The correction is a logistic regression for each block on its own, by AdaGrad. T
 the block that is easiest today would do all the work and the others would learn nothing.
 """
 
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+import math
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hamsift.model import caution, scoring
-from hamsift.model.features import Features
+from hamsift.model import constants, scoring
+from hamsift.model.features import Examples, fingerprints
 from hamsift.model.places import BLOCKS
 from hamsift.model.table import COLUMNS, GRADIENTS, HAM, SPAM, WEIGHT, Table
 
-_RATE = 2.0
-_EPSILON = 0.001
-_NEGLIGIBLE_ERROR = 0.02
-_CLEARLY_RIGHT = 13.0  # the blocks' margins together
-_MOST_KEPT_FEATURES = 12_000_000
-_LARGEST_STEP = 64  # messages at once; fewer while the table knows little
-# The log-odds that a lesson's own message is brought to, clear of the cuts on either side.
-_SPAM_MARGIN, _HAM_MARGIN = 7.5, -2.0
-_WARY_MARGIN = 5.0  # more for a new lesson of spam, as the cut rises
-
-REPLAYS = 4
-
-
-class Examples(NamedTuple):
-    features: Features
-    spam: NDArray[np.bool_]
-
-    def between(self, first: int, last: int) -> "Examples":
-        return Examples(self.features.between(first, last), self.spam[first:last])
-
-    def only(self, chosen: NDArray[np.bool_]) -> "Examples":
-        return Examples(self.features.only(chosen), self.spam[chosen])
+_SMOOTHING = 5  # lessons of each label, so that the first few give no extreme odds
 
 
 def count(table: Table, examples: Examples, change: int = 1) -> None:
@@ -54,93 +32,94 @@ def count(table: Table, examples: Examples, change: int = 1) -> None:
     table.ham += change * (len(examples.spam) - spam)
 
 
-def fit(lessons: Iterable[Examples]) -> Table:
-    """A table from all the lessons, which must come shuffled.
+def prior_odds(spam: int, ham: int) -> float:
+    """The log-odds of spam among the lessons.
 
-    Those that were not clearly right when they came up are gone over a second time.
+    They are given to the regression as an offset ("logit adjustment"). It would otherwise learn
+    a full inbox as a ham weight on every common feature, and a small Junk folder would be lost.
     """
-    table = Table()
-    doubtful: list[Examples] = []
-    for examples in lessons:
-        seen = table.spam + table.ham
-        count(table, examples)
-        margins = _correct_in_steps(table, examples, seen)
-        if (margins < _CLEARLY_RIGHT).any():
-            doubtful.append(examples.only(margins < _CLEARLY_RIGHT))
-            if sum(len(some.features.slots) for some in doubtful) > _MOST_KEPT_FEATURES:
-                _review(table, doubtful)
-                doubtful = []
-    _review(table, doubtful)
-    return table
+    return math.log((spam + _SMOOTHING) / (ham + _SMOOTHING))
 
 
-def teach(table: Table, lesson: Examples, replays: Callable[[], Examples | None]) -> None:
-    """Learn one more message, so that it and its near copies get its label at once.
+def weights_of(reports: NDArray[np.bool_]) -> scoring.Floats:
+    """What each lesson counts for, given which of them are fresh reports of spam.
 
-    `replays` gives old lessons of the other label. They keep a run of one label from dragging
-    everything that the two have in common to its side.
+    Such a report is newer than the ham, so whatever is new in all mail, such as a server or a kind
+    of receipt, seems to be a sign of spam. It is counted and its copies are caught, but the
+    regression learns little from it until a full fit finds wanted mail after it.
     """
+    return np.where(reports, np.float32(constants.REPORT_WEIGHT), np.float32(1))
+
+
+def teach(table: Table, lesson: Examples) -> None:
+    """Learn one more message, so that it and its near copies get its label at once."""
     count(table, lesson)
-    if _correct(table, lesson)[0] < _CLEARLY_RIGHT and (others := replays()):
-        _correct(table, others)
-    _insist(table, lesson, _SPAM_MARGIN + _WARY_MARGIN * caution.wariness(table))
+    correct(table, lesson, prior_odds(table.spam, table.ham), weights_of(lesson.spam))
+    insist(table, lesson)
+    _remember(table, lesson, as_spam=bool(lesson.spam[0]))
 
 
-def _review(table: Table, lessons: list[Examples]) -> None:
-    for examples in lessons:
-        _correct_in_steps(table, examples, table.spam + table.ham)
-    for examples in lessons:
-        _insist(table, examples, _SPAM_MARGIN)
+def withdraw(table: Table, lesson: Examples) -> None:
+    """Take one lesson out of the counts. Its mark on the correction stays until a full fit."""
+    count(table, lesson, -1)
+    _remember(table, lesson, as_spam=False)
 
 
-def _correct_in_steps(table: Table, examples: Examples, seen: int) -> scoring.Floats:
-    margins, first = [], 0
-    while first < len(examples.spam):
-        last = first + min(1 + (seen + first) // 64, _LARGEST_STEP)
-        margins.append(_correct(table, examples.between(first, last)))
-        first = last
-    return np.concatenate(margins)
+def correct(
+    table: Table, examples: Examples, offset: float, weights: scoring.Floats
+) -> scoring.Floats:
+    """One step of gradient descent, in which each message counts for its weight.
 
-
-def _correct(table: Table, examples: Examples) -> scoring.Floats:
-    """One step of gradient descent. Returns how far on its right side each message was before."""
+    Returns how far on its right side each was before, with no credit for the `offset`.
+    """
     features, cells = examples.features, table.cells
     scales = scoring.row_scales(features)
     signs = np.where(examples.spam, np.float32(1), np.float32(-1)).repeat(BLOCKS)
-    weights = features.slots * np.intp(COLUMNS) + WEIGHT
-    margins = signs * scales * features.sums(cells.take(weights))
-    errors = 1 / (1 + np.exp(np.minimum(margins, 30)))
-    wrong = errors > _NEGLIGIBLE_ERROR
+    places = features.slots * np.intp(COLUMNS) + WEIGHT
+    margins = signs * scales * features.sums(cells.take(places))
+    adjusted = margins + signs * np.float32(offset)
+    errors = 1 / (1 + np.exp(np.minimum(adjusted, 30)))
+    wrong = errors > constants.NEGLIGIBLE_ERROR
     if wrong.any():
         sizes = features.sizes
-        weights = weights[wrong.repeat(sizes)]
-        gradients = (signs * errors * scales)[wrong].repeat(sizes[wrong])
-        squares = weights + (GRADIENTS - WEIGHT)
+        places = places[wrong.repeat(sizes)]
+        gradients = (weights.repeat(BLOCKS) * signs * errors * scales)[wrong].repeat(sizes[wrong])
+        squares = places + (GRADIENTS - WEIGHT)
         np.add.at(cells, squares, gradients * gradients)
-        np.add.at(cells, weights, _RATE * gradients / np.sqrt(cells.take(squares) + _EPSILON))
-    return np.asarray(margins.reshape(-1, BLOCKS).sum(axis=1))
+        gradients /= np.sqrt(cells.take(squares) + constants.FIRST_GRADIENTS)
+        np.add.at(cells, places, constants.RATE * gradients)
+    return np.asarray(np.minimum(margins, adjusted).reshape(-1, BLOCKS).sum(axis=1))
 
 
-def _insist(table: Table, examples: Examples, spam_margin: float) -> None:
-    """Move each message that is still short of its margin exactly there.
+def insist(table: Table, examples: Examples) -> None:
+    """Move each message that is still short of its margin toward it (passive-aggressive).
 
     The move falls on the message's rarest features, so it carries to copies and to little else.
     """
-    for index in np.flatnonzero(_shortfalls(table, examples, spam_margin)).tolist():
+    most = constants.MOST_MOVE / (1 + table.misses / constants.RUN_SCALE)
+    for index in np.flatnonzero(_shortfalls(table, examples)).tolist():
         lesson = examples.between(index, index + 1)
         features = lesson.features
         rows = table.rows[features.slots]
-        rarity = 1 / np.maximum(rows[:, SPAM] + rows[:, HAM], 1)
-        factors = scoring.row_scales(features) * scoring.correction_weights(features)
-        gain = features.sums(rarity) @ factors
-        table.rows[features.slots, WEIGHT] += rarity * (
-            _shortfalls(table, lesson, spam_margin)[0] / gain
-        )
+        rarity = np.maximum(rows[:, SPAM] + rows[:, HAM], 1) ** np.float32(-constants.RARITY)
+        gain = features.sums(rarity) @ scoring.correction_factors(features)
+        moves = rarity * (_shortfalls(table, lesson)[0] / gain)
+        table.rows[features.slots, WEIGHT] += moves.clip(-most, most)
 
 
-def _shortfalls(table: Table, examples: Examples, spam_margin: float) -> scoring.Floats:
-    scores = scoring.scores(table, examples.features, None).log_odds
-    short = np.where(
-        examples.spam, np.maximum(spam_margin - scores, 0), np.minimum(_HAM_MARGIN - scores, 0)
-    )
-    return np.asarray(short, dtype=np.float32)
+def _shortfalls(table: Table, examples: Examples) -> scoring.Floats:
+    scores = scoring.scores(table, examples.features)
+    as_spam = np.maximum(constants.SPAM_MARGIN - scores, 0)
+    as_ham = np.minimum(constants.HAM_MARGIN - scores, 0)
+    return np.asarray(np.where(examples.spam, as_spam, as_ham), dtype=np.float32)
+
+
+def _remember(table: Table, lesson: Examples, *, as_spam: bool) -> None:
+    """Put a message among the taught spam, or take it out."""
+    [fingerprint] = fingerprints(lesson.features)
+    taught = table.taught_spam
+    first, last = (taught.searchsorted(fingerprint, side) for side in ("left", "right"))
+    if as_spam and first == last:
+        table.taught_spam = np.insert(taught, first, fingerprint)
+    elif not as_spam and first < last:
+        table.taught_spam = np.delete(taught, first)

@@ -83,11 +83,17 @@ class Taught(BaseModel):
     batch: int | None
 
 
+class Forecast(BaseModel):
+    spam_caught: float | None = Field(description="A share; null until it can be measured")
+    ham_junked: float
+
+
 class Status(BaseModel):
     spam: int
     ham: int
     readiness: str
     advice: str
+    forecast: Forecast
     last_lesson: float | None = Field(description="In seconds since 1970")
 
 
@@ -218,7 +224,8 @@ def forget(floor: _Floor, token: _Token, raw: _Mail) -> Any:
 def status(floor: _Floor) -> Any:
     """What the filter knows, and how ready it is."""
     found = upkeep.status(floor.filter)
-    return found._asdict() | {"readiness": found.readiness.level, "advice": found.readiness.advice}
+    level, advice, forecast = found.readiness
+    return found._asdict() | {"readiness": level, "advice": advice, "forecast": forecast._asdict()}
 
 
 @_guarded.get("/rules", response_model=list[Rule])

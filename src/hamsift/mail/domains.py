@@ -1,0 +1,24 @@
+"""Which hosts belong to one organisation, by the Public Suffix List."""
+
+from functools import cache, lru_cache
+
+from publicsuffixlist import PSLFILE, PublicSuffixList
+
+
+@lru_cache(maxsize=8192)
+def organisation(host: str) -> str:
+    """The registrable domain in lower case, or the host itself if it has none.
+
+    >>> organisation("News.Example.co.uk"), organisation("localhost")
+    ('example.co.uk', 'localhost')
+    """
+    return _suffixes().privatesuffix(host) or host.lower()
+
+
+@cache
+def _suffixes() -> PublicSuffixList:
+    """The registries' rules. Those of one label say nothing new, and would slow every start."""
+    with open(PSLFILE, encoding="utf-8") as file:
+        lines = file.read().partition("===END ICANN DOMAINS===")[0].split("\n")
+    rules = [line for line in lines if "." in line and line[0] != "/"]
+    return PublicSuffixList(rules, accept_encoded_idn=False)

@@ -1,0 +1,73 @@
+"""A table on disk: a header, the rows, and the fingerprints of taught spam."""
+
+import mmap
+import os
+import struct
+import zlib
+
+import numpy as np
+
+from hamsift.drafts import replacing
+from hamsift.model.features import SLOTS, VERSION
+from hamsift.model.reference import Reference
+from hamsift.model.table import COLUMNS, ROW_BYTES, MappedTable, Mark, Table
+from hamsift.model.threshold import QUANTILES, Calibration
+
+_MAGIC = b"hamsiftT"
+# What it was built by; its mark; its lessons and fingerprints; its calibration.
+_FIELDS = struct.Struct(f"<8s2q 3q 4q 3q2d{QUANTILES}d")
+_CHECKSUM = struct.Struct("<I")
+_HEADER_BYTES = 4096
+_ROWS_END = _HEADER_BYTES + SLOTS * ROW_BYTES
+_SAMPLE = np.linspace(0, SLOTS - 1, 512).astype(np.int32)
+
+
+def save(table: Table, path: str) -> None:
+    """Replace the snapshot in one step, so that a reader sees the old one or the new."""
+    taught, measured = table.taught_spam, table.calibration[:-1]
+    origin = (_MAGIC, VERSION, table.reference.checksum)
+    counts = (table.spam, table.ham, table.misses, len(taught))
+    fields = _FIELDS.pack(*origin, *table.mark, *counts, *measured, *table.calibration.spam_scores)
+    header = fields + _checksum(fields, table)
+    with replacing(path, 0o600, in_home=True) as draft, open(draft, "wb") as file:
+        file.writelines([header.ljust(_HEADER_BYTES, b"\0"), table.rows.data, taught.data])
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def load(path: str, reference: Reference) -> Table | None:
+    """The snapshot, or None if it is missing, torn, or of another version or reference mail.
+
+    It is mapped copy-on-write: processes share its pages, and a change stays private.
+    """
+    try:
+        with open(path, "rb", buffering=0) as file:
+            size = os.fstat(file.fileno()).st_size
+            if size < _ROWS_END:
+                return None
+            fields, checksum = file.read(_FIELDS.size), file.read(_CHECKSUM.size)
+            values = _FIELDS.unpack(fields)
+            spam, ham, misses, taught = values[6:10]
+            if values[:3] != (_MAGIC, VERSION, reference.checksum):
+                return None
+            if size != _ROWS_END + 8 * taught:
+                return None
+            memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+            rows = np.frombuffer(memory, "<f4", SLOTS * COLUMNS, _HEADER_BYTES)
+            table = MappedTable(
+                reference, rows.reshape(SLOTS, COLUMNS), os.dup(file.fileno()), _HEADER_BYTES
+            )
+    except OSError:
+        return None
+    if checksum != _checksum(fields, table):
+        return None
+    table.mark = Mark(*values[3:6])
+    table.spam, table.ham, table.misses = spam, ham, misses
+    table.calibration = Calibration(*values[10:15])._replace(spam_scores=values[15:])
+    table.taught_spam = np.frombuffer(memory, "<u8", taught, _ROWS_END)
+    return table
+
+
+def _checksum(fields: bytes, table: Table) -> bytes:
+    """Over the header and a sample of the rows: reading all would slow every delivery."""
+    return _CHECKSUM.pack(zlib.crc32(fields + table.look_up(_SAMPLE).tobytes()))

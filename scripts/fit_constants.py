@@ -78,7 +78,8 @@ def run_trial(kind, learn, judge, strangers, bundled) -> Trial:
     for page in chunks(learn, 128):
         senders = [(s.entry.stream or s.entry.identity.hex()).partition(" ")[0] for s in page]
         numbers = np.array(list(map(fitting.sender_number, senders)))
-        pages.append(fitting.Page(examples(page), numbers, np.zeros(len(page), dtype=np.bool_)))
+        typical = np.ones(len(page), dtype=np.bool_)
+        pages.append(fitting.Page(examples(page), numbers, ~typical, typical))
     spam = sum(sample.spam for sample in learn)
     table, held_out = fitting.fit(pages, spam, len(learn) - spam, 0, bundled)
 

@@ -134,6 +134,8 @@ def test_backup_and_restore(hamsift, trained, tmp_path):
         ("stater = false", "the nearest is 'starter'"),
         ('starter = "no"', "true or false"),
         ("spam_cut = 99.0", "a probability"),
+        ("junk_one_in = 0.001", "a whole number"),
+        ("junk_one_in = 500\nspam_cut = 0.9", "keep only one"),
         ("starter: false", "line 1"),
     ],
 )

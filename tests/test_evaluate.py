@@ -170,7 +170,7 @@ def test_reference_mail_is_left_out_by_collection_where_it_holds_the_answers():
     assert not np.isin(known, fair.mail.identities).any()
 
 
-def test_too_few_lessons_are_named_as_the_cause_of_misses(hamsift, tmp_path):
+def test_too_few_lessons_are_named_as_the_cause_of_misses(hamsift, configure, tmp_path):
     mail = ROOT / "tests" / "mail"
     given = ("evaluate", "--spam", mail / "junk.mbox", "--ham", mail / "inbox.mbox")
     found = hamsift(*given, "--json", "--report", tmp_path / "report.html").json
@@ -179,6 +179,8 @@ def test_too_few_lessons_are_named_as_the_cause_of_misses(hamsift, tmp_path):
     assert causes["under_the_cut"] > causes["like_ham"]
     for text in (" ".join(hamsift(*given).out.split()), (tmp_path / "report.html").read_text()):
         assert "The cause is too few lessons" in text
+    configure(junk_one_in=100_000)
+    assert "The cause is your settings" in hamsift(*given, "--json").json["causes"]["text"]
 
 
 def test_the_command_gives_its_figures_by_folder_and_leaves_the_home_alone(hamsift, unpacked, home):

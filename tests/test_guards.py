@@ -3,7 +3,7 @@
 import pytest
 from synthetic import INBOX, JUNK, LATER_SPAM, WANTED, blend, message, messages, sent_by
 
-from hamsift import Filter, Settings
+from hamsift import Filter, Settings, intake
 from hamsift.model import constants
 
 ROUTE = (
@@ -43,8 +43,8 @@ def no_receipt_taught():
     return junked(taught(JUNK, INBOX), WANTED)
 
 
-def a_full_inbox_with_no_receipt():
-    return junked(taught(routed(JUNK), routed(INBOX + messages("ham", 1000))), routed(WANTED))
+def a_loose_tolerance_and_few_lessons():
+    return junked(taught(JUNK, INBOX, junk_one_in=100), WANTED)
 
 
 def reference_mail_off():
@@ -97,7 +97,8 @@ def a_short_spam_reported():
         (only_spam_taught, 0, "USUAL_CUT_SLOPE", 0),
         (no_receipt_taught, 0, "USUAL_CUT_BASE", 0),
         (no_receipt_taught, 0, "REFERENCE_WEIGHT", 0),
-        (a_full_inbox_with_no_receipt, 0, "REFERENCE_LEAN", 0),
+        (wanted_mail_that_is_all_alike, 0, "REFERENCE_LEAN", 0),
+        (a_loose_tolerance_and_few_lessons, 0, "HAM_FOR_HALF_LOWERING", 1),
         (reference_mail_off, 12, "NO_REFERENCE_RAISE", 0),
         (wanted_mail_that_resembles_spam, 5, "HAM_FOR_HALF_TRUST", 1e9),
         (wanted_mail_that_is_all_alike, 0, "MOST_RELIEF", 99),
@@ -123,7 +124,7 @@ def test_thin_or_one_sided_training_junks_no_wanted_mail(spam, ham):
 
 def test_spam_is_caught_from_the_first_day():
     assert junked(taught([], []), LATER_SPAM) >= len(LATER_SPAM) / 4
-    assert junked(taught([], [], starter=False), LATER_SPAM) == 0
+    assert junked(taught([], [], starter=False, spam_cut=0.5), LATER_SPAM) == 0
 
 
 def test_a_full_inbox_does_not_drown_a_small_junk_folder():
@@ -135,13 +136,13 @@ def test_a_full_inbox_does_not_drown_a_small_junk_folder():
 
 def test_spam_that_lies_in_the_inbox_does_not_lift_the_cut(monkeypatch):
     def caught():
-        inbox = messages("ham", 900) + [blend(number, 1) for number in range(20)]
-        spam = [blend(number, 1) for number in range(100, 200)]
-        return junked(taught(spam, inbox), [blend(number, 1) for number in range(200, 300)])
+        inbox = messages("ham", 900) + [blend(number, 0.8) for number in range(30)]
+        spam = [blend(number, 0.8) for number in range(100, 200)]
+        return junked(taught(spam, inbox), [blend(number, 0.8) for number in range(200, 300)])
 
     with_allowance = caught()
     monkeypatch.setattr(constants, "MOST_MISFILED", 0)
-    assert with_allowance >= 60 > caught()
+    assert with_allowance >= caught() + 10
 
 
 def test_reports_of_missed_spam_never_lower_the_catch():
@@ -154,3 +155,23 @@ def test_reports_of_missed_spam_never_lower_the_catch():
                 told.learn(raw, "spam")
         assert 0 < missed <= len(later) - junked(untold, later)
         assert junked(told, WANTED) == 0
+
+
+def test_spam_that_is_only_inferred_starts_no_run_of_misses():
+    misses = [(message("spam", 7000 + number, like="ham"), "spam") for number in range(5)]
+    for inferred, run in ((True, 0), (False, 5)):
+        with taught(messages("spam", 60), messages("ham", 60)) as spam_filter:
+            entries = [entry._replace(inferred=inferred) for entry in intake.entries(misses)]
+            spam_filter.record(entries, "sales", "account add")
+            assert spam_filter.judge().table.misses == run
+            spam_filter.rebuild()
+            assert spam_filter.judge().table.misses == run
+
+
+def test_reports_of_missed_spam_do_not_darken_the_forecast():
+    with taught(messages("spam", 40), messages("ham", 100)) as spam_filter:
+        spam_filter.learn_many((message("spam", 7000 + n, like="ham"), "spam") for n in range(30))
+        spam_filter.learn_many((raw, "ham") for raw in messages("ham", 40, 8000))
+        spam_filter.rebuild()
+        forecast = spam_filter.judge().forecast.spam_caught
+    assert forecast > 40 / 70  # which is the most that it could be with the misses counted

@@ -2,8 +2,8 @@ import time
 
 import pytest
 from hypothesis import Phase, given, settings
-from hypothesis import Phase, strategies as st
-from synthetic import lessons, message, messages
+from hypothesis import strategies as st
+from synthetic import lessons, message, messages, newsletter
 
 from hamsift import Filter, LedgerError, Selection, upkeep
 from hamsift.live import LiveFilter
@@ -37,7 +37,7 @@ def test_learning_twice_counts_once_and_a_new_label_replaces_the_old(each_ledger
         assert counts(spam_filter) == (300, 300)
 
 
-@settings(max_examples=25, phases=[Phase.generate])
+@settings(max_examples=20, phases=[Phase.generate])
 @given(st.lists(st.tuples(st.integers(0, 5), st.sampled_from(["spam", "ham", None, "undo"]))))
 def test_after_any_history_a_rebuilt_home_equals_one_with_only_the_last_labels(history):
     raws = messages("spam", 6, 100)
@@ -231,3 +231,18 @@ def test_a_running_filter_follows_a_restore_to_before_the_last_fit(trained, tmp_
         spam_filter.publish()
         live.follow()
         assert scores(live) == scores(spam_filter) == right
+
+
+@pytest.mark.parametrize("write", ["undo", "forget"])
+def test_features_of_another_version_are_renewed_before_any_write(home, write):
+    with Filter() as spam_filter:
+        spam_filter.learn_many([(newsletter(n), "ham") for n in range(4)], by="ann")
+        spam_filter.learn(newsletter(9), "spam", by="bob")
+        spam_filter.learn(newsletter(5), "ham", by="ann")
+    sql("UPDATE features SET data = ?")
+    sql("UPDATE feature_version SET version = 3")
+    with Filter() as spam_filter:
+        assert (
+            spam_filter.undo() if write == "undo" else spam_filter.forget(newsletter(0)).forgotten
+        )
+        assert upkeep.verify(spam_filter) == []

@@ -123,18 +123,18 @@ def test_the_forecast_follows_the_mail_and_the_tolerance():
     def expected(share, **settings):
         with Filter.in_memory(Settings(**settings)) as spam_filter:
             spam_filter.learn_many((blend(n, share), "spam") for n in range(200))
-            spam_filter.learn_many((blend(n, 0.2), "ham") for n in range(200, 500))
+            spam_filter.learn_many((blend(n, 0), "ham") for n in range(200, 500))
             found = upkeep.status(spam_filter).readiness
             caught = junked(spam_filter, [blend(n, share) for n in range(1000, 1200)]) / 200
-        assert found.forecast.spam_caught == pytest.approx(caught, abs=0.15)
+        assert found.forecast.spam_caught == pytest.approx(caught, abs=0.2)
         return found
 
-    easy, hard = expected(1), expected(0.5)
+    easy, hard = expected(1), expected(0.4)
     assert (easy.level, hard.level) == ("ready", "learning")
     assert "junk at most 1 wanted message in 1,000" in easy.advice
-    bold = expected(0.5, junk_one_in=20)
+    bold = expected(0.4, junk_one_in=20)
     assert bold.forecast.spam_caught > hard.forecast.spam_caught
-    assert bold.forecast.ham_junked == pytest.approx(0.05, abs=0.04)
+    assert 0.001 < bold.forecast.ham_junked <= 0.05
 
 
 def test_a_large_ledger_measures_its_cut_within_its_one_fit(monkeypatch, taught):

@@ -218,15 +218,17 @@ class Filter:
         from hamsift.ledger import lessons, writing
 
         with self.lock:
-            database = self.database()
-            if database is None:
+            opened = self._store.existing()
+            if opened is None:
                 return 0
+            database = opened.database
             if selection == lessons.Selection():
                 raise InputError("an empty selection would undo every lesson")
             if selection is None:
                 selection = lessons.Selection(batch=lessons.last_batch(database) or 0)
             chosen = lessons.standing(database, selection)
             if chosen and not dry_run:
+                opened.follower.renew_features()
                 writing.undo(database, chosen)
                 self._changed()
             return len(chosen)
@@ -257,6 +259,7 @@ class Filter:
         with self.lock:
             if opened := self._store.existing():
                 with opened.follower.building():
+                    opened.follower.renew_features()
                     expiry.expire(opened.database, self.settings.keep_lessons)
                     self._store.knowledge(wait=True)
                     opened.follower.save()
@@ -322,6 +325,7 @@ class Filter:
                 with self.lock:
                     database, follower = self._store.for_writing()
                     if number == 0:
+                        follower.renew_features()
                         judge = self.judge() if group[0].label else None
                         if len(group) > 1:
                             announcement.enter_context(follower.building())

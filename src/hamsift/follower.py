@@ -48,10 +48,7 @@ class Follower:
             if table is not None and refit and not wait and not alone:
                 return table
             self._table = None  # until it is whole again
-            if reading.feature_version(self._database) != features.VERSION:
-                from hamsift import intake  # only the first use of a new version needs it
-
-                intake.refresh_features(self._database, self._progress)
+            self.renew_features()
             fresh = self._fit(head) if refit or not table else table
             steps = head.position - fresh.mark.position
             step(self._database, fresh, head)
@@ -84,6 +81,13 @@ class Follower:
             step(self._database, ours, head._replace(fitted=ours.mark.fitted))
         self._table = ours
         return ours
+
+    def renew_features(self) -> None:
+        """Work out the stored features again, if another version of hamsift wrote them."""
+        if reading.feature_version(self._database) != features.VERSION:
+            from hamsift import intake  # only the first use of a new version needs it
+
+            intake.refresh_features(self._database, self._progress)
 
     def rebuild(self) -> None:
         """Build from nothing, whatever the snapshot says."""
@@ -150,7 +154,9 @@ def _is_behind(table: Table, other: Table) -> bool:
 def fit(database: Database, head: Mark, reference: Reference, progress: Progress) -> Table:
     """The table as of the last full fit before `head`."""
     counts = reading.counts(database, head.fitted)
-    misses, reports = _run_of_misses(database, head.fitted)
+    recent = reading.recent(database, head.fitted, _LONGEST_RUN)[::-1]
+    misses, reports = _run_of_misses(recent)
+    picked = _picked_for_being_missed(recent)
 
     def pages() -> Iterator[fitting.Page]:
         done = 0
@@ -159,6 +165,7 @@ def fit(database: Database, head: Mark, reference: Reference, progress: Progress
                 _examples([row.lesson for row in page]),
                 np.array([fitting.sender_number(row.sender or row.identity.hex()) for row in page]),
                 np.array([row.identity in reports for row in page]),
+                np.array([row.identity not in picked for row in page]),
             )
             done += len(page)
             progress("Fitting", done, sum(counts.values()))
@@ -168,11 +175,18 @@ def fit(database: Database, head: Mark, reference: Reference, progress: Progress
     return table
 
 
-def _run_of_misses(database: Database, position: int) -> tuple[int, set[bytes]]:
-    """The run's length as of `position`, and the identities of the misses since it began."""
+def _picked_for_being_missed(recent: Sequence[reading.Recent]) -> set[bytes]:
+    """The missed spam, if the team teaches more of that than of the spam that was caught."""
+    missed = {row.identity for row in recent if threshold.is_miss(row.label, row.verdict)}
+    caught = sum(row.label == row.verdict == "spam" for row in recent)
+    return missed if len(missed) > caught else set()
+
+
+def _run_of_misses(recent: Sequence[reading.Recent]) -> tuple[int, set[bytes]]:
+    """The run's length after these lessons, and the identities of the misses since it began."""
     misses = 0
     reports: set[bytes] = set()
-    for identity, label, verdict in reversed(reading.recent(database, position, _LONGEST_RUN)):
+    for identity, label, verdict in recent:
         misses = threshold.run_of_misses(misses, label, verdict)
         if threshold.is_miss(label, verdict):
             reports.add(identity)

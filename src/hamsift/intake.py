@@ -63,11 +63,8 @@ def entries_of(known: Sequence[tuple[bytes, Extract, str | None]]) -> Iterator[w
 
 
 def with_verdicts(lessons: list[writing.Entry], judge: Judge) -> list[writing.Entry]:
-    """Note what the filter made of each lesson before it was learned.
-
-    What is only inferred from where mail lies is no report on a verdict.
-    """
-    if not judge.ready or all(entry.inferred for entry in lessons):
+    """Note what the filter made of each lesson before it was learned."""
+    if not judge.ready:
         return lessons
     verdicts = judge.decide(features.unpack([entry.features for entry in lessons]), repeat(()))
     return [e._replace(verdict=v.verdict) for e, v in zip(lessons, verdicts, strict=True)]

@@ -22,7 +22,7 @@ def readiness(judge: Judge, spam: int, ham: int) -> Readiness:
     if min(spam, ham) < ENOUGH_LESSONS:
         wanted = _lacking(spam, ham, ENOUGH_LESSONS)
         if spam or ham:
-            advice = f"It junks only blatant spam and copies of taught spam. Teach it {wanted}."
+            advice = f"It junks little but copies of taught spam. Teach it {wanted}."
             return Readiness("too few lessons", advice, forecast)
         start = "Nothing is learned yet, so no mail is junked."
         if len(table.reference):
@@ -39,6 +39,8 @@ def readiness(judge: Judge, spam: int, ham: int) -> Readiness:
         is_ready = False
     else:
         sentences.append("Keep teaching it the messages that it gets wrong.")
+    if not len(table.reference):
+        sentences.append("With no reference mail, it may junk far more of kinds it was not taught.")
     if table.calibration.misfiled > table.calibration.ham / 100:
         sentences.append("Some of its ham looks like spam: `hamsift evaluate --report` lists it.")
     return Readiness("ready" if is_ready else "learning", " ".join(sentences), forecast)

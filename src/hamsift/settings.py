@@ -9,8 +9,7 @@ from hamsift.errors import InputError
 
 class Settings(NamedTuple):
     starter: bool = True  # whether the bundled reference mail joins every fit
-    junk_one_in: int = 1_000  # of wanted messages, at most one in so many should be junked
-    spam_cut: float | None = None  # in its place, the probability from which mail is spam
+    spam_cut: float | None = None  # the probability from which mail is spam; see `junk_one_in`
     ham_cut: float = 0.5  # and below which it is ham
     junk_folder: str = ""  # where `sort` files spam; by default the mailbox's own Junk or Spam
     workers: int = 0  # processes for large inputs and for `serve`; by default one for each core
@@ -34,6 +33,8 @@ class Settings(NamedTuple):
     connections: int = 1_000  # for each worker
     idle_seconds: float = 60.0
     deadline_seconds: float = 10.0
+
+    junk_one_in: int = 1_000  # without a `spam_cut`, one wanted message in so many may be junked
 
 
 def _between(low: float, high: float) -> tuple[str, Callable[[Any], object]]:

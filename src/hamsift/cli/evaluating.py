@@ -207,7 +207,8 @@ def _text(study: "Study") -> str:
     ]
     if advice.spam_cut != advice.current:
         effect = f"{advice.ham_junked:,} ham junked, {advice.spam_missed:,} spam missed"
-        headline.append(("Suggested cut", f"spam_cut = {advice.spam_cut} ({effect})"))
+        setting = f"spam_cut = {advice.spam_cut}, in place of junk_one_in"
+        headline.append(("Suggested cut", f"{setting} ({effect})"))
     verdicts = [
         ("FOLDER", "HOLDS", "SPAM", "UNSURE", "HAM", "WRONG"),
         *(

@@ -9,6 +9,7 @@ from hamsift.evaluate import figures
 from hamsift.evaluate.protocols import Split
 from hamsift.evaluate.summary import TOLERATED
 from hamsift.evaluate.trial import Judged
+from hamsift.model import constants
 from hamsift.readiness import WELL_TRAINED
 
 
@@ -28,7 +29,7 @@ def causes_of_misses(judged: Sequence[Judged], splits: Sequence[Split]) -> Cause
     if under:
         sentences.append(
             f"Of {len(missed):,} missed spam, {under:,} outscored the wanted mail"
-            f" and fell short only of the cut. {_why_so_high(splits)}"
+            f" and fell short only of the cut. {_why_so_high(judged[0].verdict.cut, splits)}"
         )
     if under < len(missed):
         count = (
@@ -38,7 +39,9 @@ def causes_of_misses(judged: Sequence[Judged], splits: Sequence[Split]) -> Cause
     return Causes(under, len(missed) - under, highest, " ".join(sentences))
 
 
-def _why_so_high(splits: Sequence[Split]) -> str:
+def _why_so_high(cut: float, splits: Sequence[Split]) -> str:
+    if cut > constants.CUT + 0.1:
+        return "The cause is your settings, which put the cut above the default."
     fewest = {label: min(split.learned()[label] for split in splits) for label in ("spam", "ham")}
     scarce = [f"{count:,} {label}" for label, count in fewest.items() if count < WELL_TRAINED]
     if not scarce:

@@ -22,6 +22,12 @@ class Shuffled(NamedTuple):
     sender: str  # the address, if there is one
 
 
+class Recent(NamedTuple):
+    identity: bytes
+    label: str
+    verdict: str | None  # just before it was learned
+
+
 class Change(NamedTuple):
     old: Stored | None
     new: Stored | None
@@ -58,7 +64,7 @@ def shuffled(database: Database, position: int) -> Iterator[list[Shuffled]]:
 def changes(database: Database, after: int, last: int) -> Iterator[Change]:
     for start in range(after, last, _PAGE):
         for verdict, *sides in database.rows(
-            """SELECT (SELECT verdict FROM lessons WHERE id = new.lesson),
+            """SELECT (SELECT verdict FROM lessons WHERE id = new.lesson AND inferred = 0),
                 old.label, (SELECT data FROM features WHERE lesson = old.lesson),
                 new.label, (SELECT data FROM features WHERE lesson = new.lesson)
             FROM changes new
@@ -70,13 +76,17 @@ def changes(database: Database, after: int, last: int) -> Iterator[Change]:
             yield Change(old, new, verdict)
 
 
-def recent(database: Database, position: int, most: int) -> list[tuple[bytes, str, str | None]]:
-    """The identity, label and earlier verdict of the last lessons in force, newest first."""
-    return database.rows(
-        f"""SELECT identity, label, (SELECT verdict FROM lessons WHERE id = lesson) FROM changes
-        WHERE {_IN_FORCE} ORDER BY position DESC LIMIT ?2""",
+def recent(database: Database, position: int, most: int) -> list[Recent]:
+    """The last lessons in force, newest first.
+
+    What was only inferred from where mail lies is no report on a verdict, and so has none.
+    """
+    rows = database.rows(
+        f"""SELECT identity, label, (SELECT verdict FROM lessons WHERE id = lesson AND inferred = 0)
+        FROM changes WHERE {_IN_FORCE} ORDER BY position DESC LIMIT ?2""",
         (position, most),
     )
+    return list(map(Recent._make, rows))
 
 
 def label_of(database: Database, identity: bytes) -> str | None:

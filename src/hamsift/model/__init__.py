@@ -1,1 +1,1 @@
-"""Features, the table, scoring, training and the starter. No I/O but its own files."""
+"""Features, the table, scoring, training and the reference mail. No I/O but its own files."""

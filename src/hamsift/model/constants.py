@@ -1,4 +1,4 @@
-"""Every number that shapes a verdict. Scores, margins and cuts are in log-odds.
+"""The numbers that shape a verdict. Scores, margins and cuts are in log-odds.
 
 `scripts/fit_constants.py` works out the fitted ones again, and shows what halving or doubling each
 of the others would do. After a change, raise `features.VERSION` and rebuild the reference mail.
@@ -23,6 +23,8 @@ UNTAUGHT_CUT = 2.5
 NO_REFERENCE_RAISE = 3.54
 # How far the cut usually rises for e times less wanted mail junked.
 USUAL_SPREAD = 1.8
+
+# The rest were chosen, by how they do in the benchmarks.
 
 # ---- Naive Bayes evidence ----
 
@@ -69,7 +71,7 @@ RUN_SCALE = 95.0
 # What one reference message counts for, beside one of the team's lessons.
 REFERENCE_WEIGHT = 0.25
 # Reference ham must score this much lower than the team's before it teaches nothing more, and
-# reference spam may score this much lower. So the reference mail spares more than it condemns.
+# reference spam may score this much lower. So beside lessons, it spares more than it condemns.
 REFERENCE_LEAN = 2.0
 
 # ---- The measured cut ----
@@ -81,6 +83,8 @@ FEWEST_IN_TAIL = 10
 MOST_MISFILED = 0.05
 # With so many held-out ham, the measured cut and the usual one count equally.
 HAM_FOR_HALF_TRUST = 1_200.0
+# With so many, a tolerance above the default lowers the cut half as far as the tail says.
+HAM_FOR_HALF_LOWERING = 300.0
 # How far the measured cut may lie below the usual one. Wanted mail that is all alike says nothing
 # of the receipt or the enquiry that comes tomorrow.
 MOST_RELIEF = 1.5

@@ -35,9 +35,11 @@ class Page(NamedTuple):
     examples: Examples
     senders: NDArray[np.int64]  # see `sender_number`
     reports: NDArray[np.bool_]  # which belong to the present run of misses
+    typical: NDArray[np.bool_]  # which were not picked for being hard
 
     def only(self, chosen: NDArray[np.bool_]) -> "Page":
-        return Page(self.examples.only(chosen), self.senders[chosen], self.reports[chosen])
+        examples, senders, reports, typical = self
+        return Page(examples.only(chosen), senders[chosen], reports[chosen], typical[chosen])
 
 
 class HeldOut(NamedTuple):
@@ -45,6 +47,7 @@ class HeldOut(NamedTuple):
 
     addends: Floats
     spam: NDArray[np.bool_]
+    typical: NDArray[np.bool_]
 
 
 def sender_number(address: str) -> int:
@@ -56,7 +59,8 @@ def fit(
     pages: Iterable[Page], spam: int, ham: int, misses: int, reference: Reference
 ) -> tuple[Table, HeldOut]:
     """A table from so many lessons, which must come shuffled, and what calibrated it."""
-    held = [HeldOut(np.zeros((0, 2, BLOCKS), dtype=np.float32), np.zeros(0, dtype=np.bool_))]
+    none = np.zeros(0, dtype=np.bool_)
+    held = [HeldOut(np.zeros((0, 2, BLOCKS), dtype=np.float32), none, none)]
     if not spam and not ham:
         return UntaughtTable(reference), held[0]
     whole = _Fit(reference, spam, ham)
@@ -79,7 +83,9 @@ def calibrate(lessons: threshold.Lessons, held_out: HeldOut) -> threshold.Calibr
     """Measure the cut on the scores that the held-out lessons get under the usual one."""
     usual = scoring.combine(held_out.addends, threshold.shift(lessons, threshold.Calibration()))
     found = threshold.measure(usual[~held_out.spam], usual[held_out.spam])
-    spam = scoring.combine(held_out.addends[held_out.spam], threshold.shift(lessons, found))
+    typical = held_out.spam & held_out.typical
+    sample = typical if typical.sum() >= threshold.FEWEST_SPAM else held_out.spam
+    spam = scoring.combine(held_out.addends[sample], threshold.shift(lessons, found))
     return threshold.with_spam_scores(found, spam)
 
 
@@ -116,7 +122,8 @@ def _learn_one_fold_last(whole: "_Fit", pages: Iterable[Page], folds: int) -> He
 
 def _score(table: Table, held: Sequence[Page]) -> HeldOut:
     addends = [scoring.addends(table, page.examples.features) for page in held]
-    return HeldOut(np.concatenate(addends), np.concatenate([page.examples.spam for page in held]))
+    spam, typical = [page.examples.spam for page in held], [page.typical for page in held]
+    return HeldOut(np.concatenate(addends), np.concatenate(spam), np.concatenate(typical))
 
 
 class _Step(NamedTuple):
@@ -140,7 +147,7 @@ class _Fit:
         self._ham_prints: list[Hashes] = [self.table.taught_spam]
 
     def learn(self, pages: Iterable[Page]) -> None:
-        for examples, _, reports in pages:
+        for examples, _, reports, _ in pages:
             training.count(self.table, examples)
             prints = fingerprints(examples.features)
             self._spam_prints.append(prints[examples.spam])

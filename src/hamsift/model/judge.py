@@ -24,6 +24,7 @@ DISCOUNT = "the words do not bear out the headers"
 TAUGHT = "this very message was taught as spam"
 _ROUNDING = 0.0005
 ENOUGH_LESSONS = 20  # of each label
+_LOWEST_CUT = 0.01  # a filter that knows nothing scores all mail 0
 _CLEARANCE = 1.0  # how far above the cut taught spam scores at least
 
 
@@ -64,7 +65,7 @@ class Judge:
             cut = threshold.cut_for(table.calibration, 1 / settings.junk_one_in)
         else:
             cut = log_odds_of(settings.spam_cut)
-        self.cut = max(cut, self._ham_cut)
+        self.cut = max(cut, self._ham_cut, _LOWEST_CUT)
 
     @property
     def ready(self) -> bool:

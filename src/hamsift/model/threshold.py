@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from hamsift.model import constants
 
 QUANTILES = 50
-_FEWEST_HAM, _FEWEST_SPAM = 20, 10  # held out, before they say anything
+_FEWEST_HAM, FEWEST_SPAM = 20, 10  # held out, before they say anything
 
 
 class Lessons(NamedTuple):
@@ -141,13 +141,16 @@ def cut_for(calibration: Calibration, ham_junked: float) -> float:
     >>> [round(cut_for(Calibration(spread=1.0), share), 1) for share in (0.001, 0.0001)]
     [3.8, 6.1]
     """
-    return constants.CUT + calibration.spread * math.log(constants.CUT_JUNKS / ham_junked)
+    rise = calibration.spread * math.log(constants.CUT_JUNKS / ham_junked)
+    if rise < 0:  # below the cut lies much wanted mail, and only held-out ham shows how much
+        rise *= calibration.ham / (calibration.ham + constants.HAM_FOR_HALF_LOWERING)
+    return constants.CUT + rise
 
 
 def forecast(calibration: Calibration, cut: float) -> Forecast:
     """What a cut should do to mail like the held-out lessons."""
     rise = (cut - constants.CUT) / calibration.spread
     junked = min(constants.CUT_JUNKS * math.exp(-max(rise, -700)), 1.0)
-    if calibration.ham < _FEWEST_HAM or calibration.spam < _FEWEST_SPAM:
+    if calibration.ham < _FEWEST_HAM or calibration.spam < FEWEST_SPAM:
         return Forecast(None, junked)
     return Forecast(sum(score >= cut for score in calibration.spam_scores) / QUANTILES, junked)

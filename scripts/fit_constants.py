@@ -28,14 +28,8 @@ HAM, SPAM = (0, 5, 25, 100, 300, 1_000, 3_000), (0, 5, 25, 100, 300, 1_000)
 JUDGED_SHARE = 0.15
 NARROW = 200  # one filter learns only the first so many of each label, and judges all the rest
 RANKINGS = ("folds", "future", "few")
-WEIGHED = (
-    (0, 0),
-    (75, 75),
-    (1_000, 25),
-    (1_000, 100),
-    (1_000, 300),
-    (100, 300),
-)  # beside those, for the weights
+# The weights are fitted on those protocols, and on the trials with so many ham and spam.
+WEIGHED = ((0, 0), (75, 75), (1_000, 25), (1_000, 100), (1_000, 300), (100, 300))
 WEIGHTS_SUM = 2.5  # which brings scores near to true log-odds
 # The most 1 - AUC, in percent, that the weights may give.
 CEILINGS = {
@@ -46,7 +40,11 @@ CEILINGS = {
 BLUR = np.linspace(-0.6, 0.6, 5)
 STRANGERS_SHARE = 0.1  # of the wanted mail, in the fit of the cut
 USUAL_CUT = [f"USUAL_CUT_{name}" for name in ("BASE", "SLOPE", "MOST_ODDS", "THIN", "THIN_HAM")]
-JUNK_COST, SOFTNESS = 0.7, 0.3
+JUNK_COST = 0.7  # of junking as much as is promised, beside 1 for a cut that is higher by 1
+SOFTNESS = 0.3  # ham about this near the cut counts as partly junked, so that the cost is smooth
+
+Corpora = dict[str, list[Sample]]
+Letters = list[build_reference.Letter]
 
 
 class Trial(NamedTuple):
@@ -72,7 +70,14 @@ def narrow(samples: Sequence[Sample]) -> tuple[list[Sample], list[Sample]]:
     return first, [sample for sample in samples if sample.source not in learned]
 
 
-def run_trial(kind, learn, judge, strangers, bundled) -> Trial:
+def run_trial(
+    kind: tuple,
+    learn: Sequence[Sample],
+    judge: Sequence[Sample],
+    strangers: Sequence[Sample],
+    bundled: reference.Reference,
+) -> Trial:
+    """Fit a table as a home would, but keep the parts of its scores apart."""
     learn = sorted({s.entry.identity: s for s in learn}.values(), key=lambda s: s.entry.identity)
     pages = []
     for page in chunks(learn, 128):
@@ -92,7 +97,13 @@ def run_trial(kind, learn, judge, strangers, bundled) -> Trial:
     return Trial(kind, table.lessons, held_out, *map(addends, [*labelled, strangers]))
 
 
-def run_trials(mail, letters, amounts, rankings=(), with_reference=True) -> list[Trial]:
+def run_trials(
+    mail: Corpora,
+    letters: Letters,
+    amounts: Sequence[tuple[int, int]],
+    rankings: Sequence[str] = (),
+    with_reference: bool = True,
+) -> list[Trial]:
     """No filter has reference mail from what it judges."""
     server = mail[build_reference.SERVER]
     older, newer = server[: len(server) // 2], server[len(server) // 2 :]
@@ -206,7 +217,7 @@ def fit_cut(trials: Sequence[Trial], names: Sequence[str], strangers_share: floa
     vars(constants).update(zip(names, np.exp(best).round(2).tolist(), strict=True))
 
 
-def fit_all(mail, letters) -> None:
+def fit_all(mail: Corpora, letters: Letters) -> None:
     amounts = list(itertools.product(HAM, SPAM))
     trials = run_trials(mail, letters, amounts, RANKINGS)
     fit_weights(trials)
@@ -225,7 +236,7 @@ def fit_all(mail, letters) -> None:
         print(f"{name} = {getattr(constants, name)}")
 
 
-def vary(name: str, mail, letters) -> None:
+def vary(name: str, mail: Corpora, letters: Letters) -> None:
     """Print spam caught (wanted mail junked) and 1 - AUC, with a constant halved and doubled."""
     usual = getattr(constants, name)
     for factor in (0.5, 1, 2):

@@ -105,8 +105,9 @@ def test_bytes_that_cannot_be_decoded_are_still_evidence():
     with Filter.in_memory() as spam_filter:
         spam_filter.learn_many([(mail(n, b"\xb7\xa2\xc6 \xf1"), "spam") for n in range(5)])
         spam_filter.learn_many([(mail(n, b"\xe9\xe8\xe0 \xfc"), "ham") for n in range(5)])
-        assert spam_filter.check(mail(9, b"\xb7\xa2\xc6")).log_odds > 0
-        assert spam_filter.check(mail(9, b"\xe9\xe8\xe0")).log_odds < 0
+        unknown = spam_filter.check(mail(9, b"\xd1\xd2\xd3")).log_odds
+        assert spam_filter.check(mail(9, b"\xb7\xa2\xc6")).log_odds > unknown + 1
+        assert spam_filter.check(mail(9, b"\xe9\xe8\xe0")).log_odds < unknown - 1
 
 
 _PHRASES = st.text(st.characters(categories=("L", "N")), min_size=1, max_size=40)

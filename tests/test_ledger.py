@@ -37,7 +37,7 @@ def test_learning_twice_counts_once_and_a_new_label_replaces_the_old(each_ledger
         assert counts(spam_filter) == (300, 300)
 
 
-@settings(max_examples=20, phases=[Phase.generate])
+@settings(max_examples=25, phases=[Phase.generate])
 @given(st.lists(st.tuples(st.integers(0, 5), st.sampled_from(["spam", "ham", None, "undo"]))))
 def test_after_any_history_a_rebuilt_home_equals_one_with_only_the_last_labels(history):
     raws = messages("spam", 6, 100)
